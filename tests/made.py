@@ -24,6 +24,19 @@ QUICK = {
 }
 """Settings for tests of the machinery, which learn nothing."""
 
+TINY = {"unest": QUICK} | {
+    method: {"batch": 2, "crop": 64, "discriminator": {"width": 4}, "generator": generator}
+    for method, generator in {
+        "paper": {"channels": [4, 4, 4], "width": 24, "mlp_width": 16, "blocks": 2},
+        **{
+            name: {"width": 4, "blocks": 1} for name in ("cyclegan", "sc-cyclegan", "attentiongan", "maskgan")
+        },
+        "unetr": {"features": 2, "width": 12, "heads": 2, "mlp_width": 8},
+        "swin-unetr": {"features": 12, "blocks": 1},
+    }.items()
+}
+"""The same for each method."""
+
 
 @cache
 def person(seed, region="head", **options):

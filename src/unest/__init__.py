@@ -7,6 +7,8 @@ from unest.errors import InputError, ModelError, OutputError, TrainingError, Une
 from unest.version import __version__
 
 if TYPE_CHECKING:
+    from unest.jobs.attention import attention
+    from unest.jobs.compare import compare
     from unest.jobs.demo import demo
     from unest.jobs.evaluate import evaluate
     from unest.jobs.export import export
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "Model": "unest.model.model",
     "Scan": "unest.scans.scan",
+    "attention": "unest.jobs.attention",
+    "compare": "unest.jobs.compare",
     "demo": "unest.jobs.demo",
     "evaluate": "unest.jobs.evaluate",
     "export": "unest.jobs.export",
@@ -41,6 +45,8 @@ __all__ = [
     "TrainingError",
     "UnestError",
     "__version__",
+    "attention",
+    "compare",
     "demo",
     "evaluate",
     "export",

@@ -17,6 +17,15 @@ def refuse_existing(path: Path, *, overwrite: bool) -> None:
         raise OutputError(f"{path} already exists; choose another path, or replace it with --overwrite")
 
 
+def claim_folder(out: Path, job: str) -> None:
+    """Mark a folder as this job's, and refuse one that holds anything else."""
+    marker = out / f".unest-{job}"
+    if out.is_file() or (any(out.glob("[!.]*")) and not marker.exists()):
+        raise OutputError(f"{out} exists and is not a {job}'s folder; give --out a new or empty folder")
+    with atomically(marker) as partial:
+        partial.touch()
+
+
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same name, and move it to `path` if the block succeeds."""

@@ -2,18 +2,17 @@ import pytest
 
 from unest import InputError
 from unest.jobs.configuring import chosen_values, resolve
-from unest.training.settings import GPU_DEFAULTS
 
 
 def test_a_file_saved_on_windows(tmp_path):
     (tmp_path / "c.toml").write_bytes(b"\xef\xbb\xbfsteps = 9\r\nseed = 1\r\n[generator]\r\nblocks = 3\r\n")
-    settings = resolve({}, chosen_values(tmp_path / "c.toml", {"seed": 2, "minutes": 4, "method": None}))
+    settings = resolve(chosen_values(tmp_path / "c.toml", {"seed": 2, "minutes": 4, "method": None}))
     assert (settings.seed, settings.minutes, settings.steps, settings.generator.blocks) == (2, 4, None, 3)
 
 
 def test_one_size_can_change_among_a_gpus_defaults():
-    generator = resolve(GPU_DEFAULTS, {"generator": {"blocks": 1}}).generator
-    assert (generator.blocks, generator.width) == (1, GPU_DEFAULTS["generator"]["width"])
+    generator = resolve({"generator": {"blocks": 1}}, on_gpu=True).generator
+    assert (generator.blocks, generator.width) == (1, 192)
 
 
 @pytest.mark.parametrize(
@@ -32,4 +31,4 @@ def test_one_size_can_change_among_a_gpus_defaults():
 def test_a_mistake_is_named(tmp_path, text, message):
     (tmp_path / "c.toml").write_bytes(text)
     with pytest.raises(InputError, match=message):
-        resolve({}, chosen_values(tmp_path / "c.toml", {}))
+        resolve(chosen_values(tmp_path / "c.toml", {}))

@@ -57,7 +57,7 @@ class Trap:
         (lambda path: path.write_bytes(pickle.dumps(Trap(path.with_name("sprung")))), "pickle"),
         (lambda path: torch.save(Trap(path.with_name("sprung")), path), "pickle"),
         (lambda path: save_file({"a": torch.ones(1)}, path), "not a unest model"),
-        (lambda path: rewritten(path, lambda d: d.update(format=2)), "update unest"),
+        (lambda path: rewritten(path, lambda d: d.update(format=3)), "update unest"),
         (lambda path: rewritten(path, lambda d: d["generator"].update(width=2**20)), "damaged"),
         (
             lambda path: rewritten(path, tensors=lambda t: t["reverse.classifier.bias"].fill_(torch.nan)),

@@ -7,7 +7,7 @@ from unest.training.dice import Dice, Share
 from unest.training.feed import Feed
 from unest.training.fitting import fit_contrast
 from unest.training.judge import hold_out
-from unest.training.sampling import draw_crops
+from unest.training.sampling import draw_crops, draw_slices
 from unest.training.settings import Settings
 from unest.training.trainer import Trainer
 
@@ -52,3 +52,20 @@ def test_losses_are_finite_with_one_kind_of_token(tmp_path, image, depth):
         seen |= trainer.step(number, 0.5, "real scans" if number >= 8 else "warm start")
     assert seen.keys() == {name for name, weight in trainer.weights.items() if weight}
     assert np.isfinite(list(seen.values())).all()
+
+
+def test_matched_slices_lie_within_3_per_cent_of_each_other():
+    def ramp(count):
+        return np.linspace(0, 1, count, dtype=np.float16)[:, None, None, None] * np.ones(
+            (2, 6, 40), np.float16
+        )
+
+    places = Dice(0, 0, "places", 200, Share(), CPU).each()
+    short, long = (
+        draw_slices([ramp(count)], Dice(0, 0, str(count), 200, Share(), CPU), 16, places)
+        for count in (300, 900)
+    )
+    gaps = (short.image - long.image)[:, 0, 8, 8].abs()
+    assert 0.02 < gaps.max() < 0.035
+    assert (short.image[:, :, :5] == -1).all()
+    assert (short.image[:, :, 5:11] >= 0).all()

@@ -3,6 +3,7 @@
 import logging
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,7 +12,7 @@ from unest.cli.console import MessageHandler, say
 from unest.errors import UnestError
 from unest.version import __version__
 
-COMMANDS = ("demo", "inspect", "train", "translate", "evaluate", "export")
+COMMANDS = ("demo", "inspect", "train", "translate", "evaluate", "compare", "attention", "export")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in COMMANDS:
@@ -22,6 +23,9 @@ for name in COMMANDS:
 def root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(help="First run this Python file, which adds a method of your own.")
+    ] = None,
 ) -> None:
     """Translate between MR, CT and PET with models learnt from unpaired scans.
 
@@ -30,6 +34,10 @@ def root(
     if version or context.invoked_subcommand is None:
         typer.echo(f"unest {__version__}" if version else context.get_help())
         raise typer.Exit
+    for path in plugin or ():
+        from unest.jobs.plugins import run_plugin
+
+        run_plugin(path)
 
 
 def main() -> None:

@@ -2,16 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from unest.cli.console import printable, results
+from unest.cli.console import show
 from unest.cli.options import Json, Overwrite, Series
 from unest.errors import InputError
-
-if TYPE_CHECKING:
-    from unest.evaluation.tables import Table
 
 
 def evaluate(
@@ -61,22 +58,9 @@ def evaluate(
         typer.echo(json.dumps(result, indent=2, allow_nan=False))
     else:
         if "subjects" in result:
-            _show(subject_table(result["subjects"]))
+            show(subject_table(result["subjects"]))
         for table in summary_tables(result):
-            _show(table)
+            show(table)
     if failed := result.get("failed"):
         total = len(failed) + result["count"]
         raise InputError(f"{len(failed)} of {total} scans were not scored, and are missing from the mean")
-
-
-def _show(table: "Table") -> None:
-    from rich import box
-    from rich.table import Table as Grid
-
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False)
-    for index, heading in enumerate(table.header):
-        grid.add_column(heading, justify="right" if index else "left", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*map(printable, row))
-    results.print(grid)
-    results.print()

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from unest.errors import InputError
+
 Series = Annotated[
     str | None,
     typer.Option(help="Series number or description pattern, where a DICOM folder holds several."),
@@ -18,3 +20,31 @@ Force = Annotated[bool, typer.Option("--force", help="Go ahead although a check 
 Steps = Annotated[
     int | None, typer.Option(help="Train for this many steps instead; repeats exactly on a CPU.")
 ]
+Minutes = Annotated[float | None, typer.Option(help="Training time, summed over resumes.  [default: 10]")]
+Epochs = Annotated[float | None, typer.Option(help="Train for this many passes over the slices instead.")]
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A file, folder, zip archive or quoted glob.")]
+From = Annotated[str | None, typer.Option("--from", help="mr, ct or pet. DICOM says it.")]
+To = Annotated[str | None, typer.Option("--to", help="mr, ct or pet. DICOM says it.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of further settings.")]
+Masks = Annotated[
+    str | None,
+    typer.Option(
+        metavar="fast|sam|DIR", help="Where masks of the body come from.  [default: fast; for paper, sam]"
+    ),
+]
+SamModel = Annotated[
+    str | None, typer.Option(help="A model's name or folder.  [default: facebook/sam-vit-base]")
+]
+SeriesOfSides = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="DICOM series number or description pattern. Give it twice: source, then target; '' is any."
+    ),
+]
+
+
+def for_each_side(series: list[str] | None) -> tuple[str | None, str | None]:
+    if len(series or ()) > 2:
+        raise InputError("give --series at most twice: for the source, then for the target")
+    source, target, *_ = (series or []) + ["", ""]
+    return source or None, target or None

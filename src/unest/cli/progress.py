@@ -19,6 +19,7 @@ def progress_display() -> Iterator[Callable[[str, float], None]]:
 
     columns = (TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[left]}"))
     starts: dict[str, tuple[float, float]] = {}
+    shares: dict[str, float] = {}
     last_line = time.monotonic() - SECONDS_BETWEEN_LINES + 5
     bar = Progress(*columns, console=messages, transient=True, refresh_per_second=2)
     task = bar.add_task("starting", total=1, left="")
@@ -26,7 +27,10 @@ def progress_display() -> Iterator[Callable[[str, float], None]]:
     def show(stage: str, share: float) -> None:
         nonlocal last_line
         now, share = time.monotonic(), min(share, 1)
-        began, share_then = starts.setdefault(stage.partition(":")[0], (now, share))
+        if share < shares.get(job := stage.partition(":")[0], 0):  # the next run of a comparison
+            del starts[job]
+        shares[job] = share
+        began, share_then = starts.setdefault(job, (now, share))
         left = f"{share:.0%}"
         if share > share_then:
             minutes, seconds = divmod(round((now - began) * (1 - share) / (share - share_then)), 60)

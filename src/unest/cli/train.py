@@ -5,41 +5,38 @@ from typing import Annotated
 
 import typer
 
-from unest.cli.options import Device, Steps
+from unest.cli import options
 from unest.cli.progress import progress_display
-from unest.errors import InputError
-
-SET_HELP = "A file, folder, zip archive or quoted glob."
 
 
 def train(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help=SET_HELP)],
+    source: options.Source,
     target: Annotated[str, typer.Argument(metavar="TARGET", help="The same, of other people.")],
     out: Annotated[Path, typer.Option(help="The run's folder.")],
-    source_modality: Annotated[
-        str | None, typer.Option("--from", help="mr, ct or pet. DICOM says it.")
-    ] = None,
-    target_modality: Annotated[str | None, typer.Option("--to", help="mr, ct or pet. DICOM says it.")] = None,
-    minutes: Annotated[
-        float | None, typer.Option(help="Training time, summed over resumes.  [default: 10]")
-    ] = None,
-    steps: Steps = None,
-    method: Annotated[str | None, typer.Option(help="The recipe.  [default: unest]")] = None,
-    seed: Annotated[int | None, typer.Option(help="Seeds everything random.  [default: 0]")] = None,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of further settings.")] = None,
-    series: Annotated[
-        list[str] | None,
+    source_modality: options.From = None,
+    target_modality: options.To = None,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
+    epochs: options.Epochs = None,
+    method: Annotated[
+        str | None,
         typer.Option(
-            help="DICOM series number or description pattern. Give it twice: source, then target; '' is any."
+            help="unest, paper, cyclegan, sc-cyclegan, attentiongan, maskgan, unetr or swin-unetr.  "
+            "[default: unest]"
         ),
     ] = None,
+    masks: options.Masks = None,
+    sam_model: options.SamModel = None,
+    seed: Annotated[int | None, typer.Option(help="Seeds everything random.  [default: 0]")] = None,
+    config: options.Config = None,
+    series: options.SeriesOfSides = None,
     validation_pairs: Annotated[
         tuple[str, str] | None,
         typer.Option(
             metavar="SOURCE TARGET", help="Aligned scans of a few other people, to choose the model by."
         ),
     ] = None,
-    device: Device = "auto",
+    device: options.Device = "auto",
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Also write the curves for TensorBoard.")
     ] = False,
@@ -52,9 +49,7 @@ def train(
     Example:
       unest train scans/mr scans/ct --from mr --to ct --out runs/mr2ct --minutes 10
     """
-    if len(series or ()) > 2:
-        raise InputError("give --series at most twice: for the source, then for the target")
-    source_series, target_series = [*(series or ()), "", ""][:2]
+    source_series, target_series = options.for_each_side(series)
 
     from unest.jobs.train import train as run
 
@@ -67,11 +62,14 @@ def train(
             target_modality=target_modality,
             minutes=minutes,
             steps=steps,
+            epochs=epochs,
             method=method,
+            masks=masks,
+            sam_model=sam_model,
             seed=seed,
             config=config,
-            source_series=source_series or None,
-            target_series=target_series or None,
+            source_series=source_series,
+            target_series=target_series,
             validation_pairs=validation_pairs,
             device=device,
             tensorboard=tensorboard,

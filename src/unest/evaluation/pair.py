@@ -57,7 +57,7 @@ def pair_up(
         raise InputError(f"cannot compare {names}: {detail or alignment.detail}, or go on with --force")
     if mask is None:
         notes.append("no mask was given, so the mask is the reference's body outline")
-    wanted = body if mask is None else _mask_on(reference, mask)
+    wanted = body if mask is None else mask_on(reference, mask)
     scored = wanted & shared
     if not scored.any():
         raise InputError(f"the mask holds no voxel that both {names} show; give a mask of this subject")
@@ -103,7 +103,7 @@ def _on_reference_grid(synthetic: Scan, reference: Scan, notes: list[str]) -> tu
     return replace(synthetic, voxels=voxels, affine=reference.affine), ~beyond
 
 
-def _mask_on(reference: Scan, mask: Scan | np.ndarray) -> np.ndarray:
+def mask_on(reference: Scan, mask: Scan | np.ndarray) -> np.ndarray:
     if isinstance(mask, np.ndarray):
         mask = Scan(mask, reference.affine)
         _require_shape(mask, reference)
@@ -136,6 +136,6 @@ def _pictures(
     synthetic = replace(synthetic, affine=reference.affine)
     check = Check("Size", True, "The pictures have the same size. Their alignment is not tested.")
     if mask is not None:
-        return Pair(synthetic, reference, _mask_on(reference, mask), [check], [])
+        return Pair(synthetic, reference, mask_on(reference, mask), [check], [])
     note = "pictures are scored whole on a 0-255 scale, background included, which flatters every method"
     return Pair(synthetic, reference, np.ones_like(reference.voxels, bool), [check], [note])

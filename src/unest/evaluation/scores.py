@@ -26,10 +26,12 @@ def score(
     *,
     synthrad: int = 2025,
     outlines: tuple[np.ndarray, np.ndarray] | None = None,
+    is_scaled: bool = False,
 ) -> Scores:
     """Score two scans on one grid, inside a mask.
 
     `synthrad` is the year of the challenge whose HU range applies. `outlines` saves finding both again.
+    `is_scaled` says that the synthetic scan is in `score_unit` already.
     """
     if not synthetic.voxels.shape == reference.voxels.shape == mask.shape:
         shapes = f"{synthetic.voxels.shape}, {reference.voxels.shape} and {mask.shape}"
@@ -50,10 +52,10 @@ def score(
         span = {"SUV": float(real.max(where=inside, initial=0)), "relative": 100.0}.get(unit, 255.0)
         if real.max(where=inside, initial=0) <= 0 and unit not in PICTURE_MAXIMUM:
             raise InputError(f"{reference.path or 'the reference'} has no signal in the mask; check the mask")
-        made = made * np.float32(score_scale(made, inside, unit_of(synthetic, unit)))
+        made = made * np.float32(1 if is_scaled else score_scale(made, inside, unit_of(synthetic, unit)))
         real = real * np.float32(score_scale(real, inside, unit))
         window = tuple(1 if unit in PICTURE_MAXIMUM and axis == 2 else 7 for axis in axes)
-        scores = _plain_scores(made, real, inside, span, window)
+        scores = plain_scores(made, real, inside, span, window)
     if scores["psnr"] is None:
         scores["notes"].append("PSNR is infinite, because the scans are equal inside the mask")
     if scores["ssim"] is None:
@@ -78,6 +80,11 @@ def score_scale(voxels: np.ndarray, mask: np.ndarray, unit: Unit) -> float:
         bright = float(np.percentile(voxels[mask], 99, overwrite_input=True))
         return 100 / bright if bright > 0 else 1.0
     return 1.0
+
+
+def in_score_unit(scan: Scan, mask: np.ndarray) -> np.ndarray:
+    scale = score_scale(scan.voxels, mask, unit_of(scan))
+    return scan.voxels if scale == 1 else scan.voxels * np.float32(scale)
 
 
 def _ct_scores(
@@ -110,7 +117,7 @@ def _tissue_scores(made: np.ndarray, real: np.ndarray, voxel_ml: float) -> Score
     }
 
 
-def _plain_scores(
+def plain_scores(
     made: np.ndarray, real: np.ndarray, mask: np.ndarray, span: float, window: tuple[int, ...]
 ) -> Scores:
     """Scores with no clipping. Sets both volumes to 0 outside the mask."""

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from unest.atomic import atomically
-from unest.errors import OutputError
+from unest.atomic import claim_folder
 from unest.evaluation.cohort import summarise
 from unest.evaluation.scores import Scores, score
-from unest.jobs.train import OnProgress, train
+from unest.jobs.train import train
+from unest.jobs.training_run import OnProgress
 from unest.modalities import AIR_HU
 from unest.model.model import Model
 from unest.phantoms.person import phantom
@@ -20,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 MR_PEOPLE, CT_PEOPLE, UNSEEN_PEOPLE = range(10), range(10, 20), range(20, 23)
 MINUTES = 1.5
-MARKER = ".unest-demo"
 
 
 def demo(
@@ -33,7 +32,7 @@ def demo(
 ) -> dict[str, Scores]:
     """Write phantoms, a run and `report.html` to `out`. Return the scores of the `model` and of `water`."""
     out = Path(out)
-    _claim(out)
+    claim_folder(out, "demo")
     for done, person in enumerate([*MR_PEOPLE, *CT_PEOPLE]):
         on_progress("making phantoms", done / (len(MR_PEOPLE) + len(CT_PEOPLE)))
         side = "mr" if person in MR_PEOPLE else "ct"
@@ -67,13 +66,6 @@ def demo(
         "model": summarise([case.scores for case in cases]),
         "water": summarise([case.water_scores for case in cases]),
     }
-
-
-def _claim(out: Path) -> None:
-    if out.is_file() or (any(out.glob("[!.]*")) and not (out / MARKER).exists()):
-        raise OutputError(f"{out} exists and is not a demo's folder; give --out a new or empty folder")
-    with atomically(out / MARKER) as partial:
-        partial.touch()
 
 
 def _case(model: Model, person: int, out: Path) -> DemoCase:

@@ -15,7 +15,7 @@ from unest.jobs.configuring import Values, flattened, read_config, resolve
 from unest.model.file import MODEL_NAME
 from unest.scans.found import Found
 from unest.training.checkpoint import Progress, read_progress
-from unest.training.settings import BUDGET, Settings
+from unest.training.settings import ADJUSTABLE, BUDGETS, Settings
 
 
 class RunFolder:
@@ -27,6 +27,7 @@ class RunFolder:
         self.curves = path / "curves.csv"
         self.report = path / "report.html"
         self.cache = path / ".prepared-slices"
+        self.sam_masks = path / ".sam-masks"
         self._data = path / "data.sha256"
         self._lock = path / ".lock"
 
@@ -51,7 +52,9 @@ class RunFolder:
                 yield
         finally:
             if not self._data.exists():
-                shutil.rmtree(self.path if is_new else self.cache, ignore_errors=True)
+                shutil.rmtree(
+                    self.path if is_new and not self.sam_masks.exists() else self.cache, ignore_errors=True
+                )
 
     def _refuse_foreign(self) -> None:
         if self.path.is_file():
@@ -75,25 +78,30 @@ class RunFolder:
     def refuse_another_run(self, settings: Settings, data: str) -> None:
         if not self.checkpoint.exists():
             return
-        if self._data.read_text().strip() != data:
-            raise TrainingError(
-                f"{self.path} holds a run on other scans; give the same ones, or choose another --out"
-            )
-        before, now = (
-            flattened(s.model_dump(exclude=BUDGET)) for s in (resolve({}, self.stored_values()), settings)
-        )
+        before, now = _lasting(resolve(self.stored_values())), _lasting(settings)
         for name in before | now:
             if before.get(name) != now.get(name):
                 raise TrainingError(
                     f"{self.path} holds a run with {name} = {before.get(name)}, not {now.get(name)}; "
                     "only the budget may change, so choose another --out"
                 )
+        if self._data.read_text().strip() != data:
+            raise TrainingError(
+                f"{self.path} holds a run on other scans; give the same ones, or choose another --out"
+            )
 
     def record(self, settings: Settings, data: str) -> None:
-        values = settings.model_dump(exclude_none=True, exclude={"minutes"} if settings.steps else None)
+        budget = next(name for name in BUDGETS if getattr(settings, name))
+        values = settings.model_dump(exclude_none=True, exclude=set(BUDGETS) - {budget})
         for path, text in ((self._data, data + "\n"), (self.config, tomli_w.dumps(values))):
             with atomically(path) as partial:
                 partial.write_text(text, encoding="utf-8")
+
+
+def _lasting(settings: Settings) -> Values:
+    """Return the settings that a run keeps to its end. Its own masks may move, like its scans."""
+    values = settings.model_dump(exclude=ADJUSTABLE)
+    return flattened(values | {"masks": "the user's own"} if settings.own_masks else values)
 
 
 def fingerprint(sets: Sequence[Sequence[Found]]) -> str:

@@ -94,7 +94,7 @@ class RunOutputs:
     def _sample(self, side: int, generator: Generator) -> tuple[str, Scan, Scan]:
         plan, number = self.cohort.plan, self.held_out[side][0]
         image = self.scans[side][number][:, IMAGE]
-        count = int(np.clip(SAMPLE_VOXELS // image[0].size, 1, len(image)))
+        count = int(np.clip(SAMPLE_VOXELS // max(image[0].size, generator.canvas**2), 1, len(image)))
         indices = np.arange(count) + (len(image) - count) // 2
         normal = PLANES.index(plan.plane)
         affine = np.eye(4)[:, [*(axis for axis in range(3) if axis != normal), normal, 3]]

@@ -5,11 +5,12 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from unest.checks import Check
-from unest.networks.unest import UNestSettings
+from unest.networks.kinds import AnyGenerator
 from unest.prepare.appearance import Appearance
 from unest.prepare.plan import Plan
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 knew only the UNest generator, with no canvas, and reads as it is."""
 
 
 class Direction(BaseModel):
@@ -24,10 +25,10 @@ class Direction(BaseModel):
 class Description(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     unest_version: str
     method: str
     plan: Plan
-    generator: UNestSettings
+    generator: AnyGenerator
     directions: tuple[Direction, Direction]
     """Source to target, then the reverse."""

@@ -15,6 +15,7 @@ from unest.errors import ModelError
 from unest.model.description import FORMAT, Description
 from unest.model.model import Model
 from unest.networks.generator import Generator
+from unest.networks.kinds import GENERATORS
 from unest.training.checkpoint import save_tensors
 from unest.training.trainer import under
 
@@ -56,9 +57,15 @@ def load(path: str | Path, *, device: str = "auto") -> Model:
 
 def _described(text: str, path: Path) -> Description:
     try:
-        if (found := json.loads(text)["format"]) > FORMAT:
+        values = json.loads(text)
+        if (found := values["format"]) > FORMAT:
             raise ModelError(
                 f"{path} has model format {found}, and this unest reads up to {FORMAT}; update unest"
+            )
+        if (kind := values["generator"]["kind"]) not in GENERATORS:
+            raise ModelError(
+                f"{path} needs the generator '{kind}', which is not part of unest; "
+                "name the file that defines it, as in: unest --plugin FILE.py translate ..."
             )
         return Description.model_validate_json(text)
     except (ValueError, ValidationError, KeyError, TypeError) as error:
@@ -76,4 +83,7 @@ def _built(description: Description, weights: dict[str, Tensor], path: Path) -> 
     if found != wanted or not all(value.isfinite().all() for value in weights.values()):
         raise ModelError(f"the weights in {path} are damaged; copy the file again")
     generator.load_state_dict(weights, assign=True)
+    if any(buffer.is_meta for buffer in generator.buffers()):  # a table that is computed, not stored
+        generator = description.generator.build()
+        generator.load_state_dict(weights, assign=True)
     return generator.eval().requires_grad_(False)

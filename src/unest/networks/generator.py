@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
 
 
@@ -12,10 +13,36 @@ class Generated(NamedTuple):
     """Logits of the body at any resolution, where the generator predicts it."""
 
 
+class GeneratorSettings(BaseModel):
+    """All that is needed to build a generator again. A subclass names its kind and adds its sizes."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: str
+    canvas: int = Field(default=0, ge=0, le=1024)
+    """A slice with fewer pixels on a side is centred in air, as whole slices are in training."""
+
+    @property
+    def size_multiple(self) -> int:
+        """Rows and columns are multiples of this."""
+        return 1
+
+    def build(self) -> "Generator":
+        raise NotImplementedError
+
+
 class Generator(nn.Module):
-    size_multiple: int = 1
-    """Rows and columns are multiples of this."""
+    def __init__(self, settings: GeneratorSettings) -> None:
+        super().__init__()
+        self.size_multiple, self.canvas = settings.size_multiple, settings.canvas
 
     def forward(self, image: Tensor, mask: Tensor | None = None) -> Generated:
         """Translate (batch, 1, rows, columns). `mask`, the true body, replaces the predicted one."""
         raise NotImplementedError
+
+    def attention(self, image: Tensor, row: int, column: int) -> Tensor | None:
+        """Return where one pixel's token looks, as (blocks, token rows, token columns), if it attends at all.
+
+        `image` is one slice. Each block's weights are averaged over its heads, and sum to 1.
+        """
+        return None

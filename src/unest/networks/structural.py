@@ -1,5 +1,7 @@
 """The Structural Transformer block: equations 8 to 13 of the paper."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -20,9 +22,22 @@ class Attention(nn.Module):
         # In half precision a CPU compiles and keeps a kernel for each new number of tokens, and is slower.
         with torch.autocast("cpu", enabled=False):
             tokens = tokens.float() if tokens.is_cpu else tokens
-            query = self.query(tokens.index_select(0, route.queries)).unflatten(1, self.head_shape)
-            key_value = self.key_value(tokens.index_select(0, route.keys)).unflatten(1, (2, *self.head_shape))
-            return self.merge(route.attend(query, *key_value.unbind(1)).flatten(1))
+            return self.merge(route.attend(*self._projected(tokens, route)).flatten(1))
+
+    @torch.enable_grad()
+    def weights(self, tokens: Tensor, route: Route, token: int) -> Tensor:
+        """Return the share of one query's attention that each token gets, averaged over the heads."""
+        query, key, value = self._projected(tokens, route)
+        # A mix is linear in the values, so its gradient is the weights that the route really used.
+        probe = torch.zeros_like(value, requires_grad=True)
+        (shares,) = torch.autograd.grad(route.attend(query, key, probe)[route.queries == token].mean(), probe)
+        return tokens.new_zeros(len(tokens)).index_add(0, route.keys, shares.sum((1, 2)))
+
+    def _projected(self, tokens: Tensor, route: Route) -> tuple[Tensor, Tensor, Tensor]:
+        query = self.query(tokens.index_select(0, route.queries)).unflatten(1, self.head_shape)
+        key_value = self.key_value(tokens.index_select(0, route.keys)).unflatten(1, (2, *self.head_shape))
+        key, value = key_value.unbind(1)
+        return query, key, value
 
 
 class StructuralBlock(nn.Module):
@@ -40,3 +55,11 @@ class StructuralBlock(nn.Module):
         for branch, route in zip(self.branches, routes, strict=True):
             tokens = tokens.index_add(0, route.queries, branch(normed, route).to(tokens.dtype))
         return tokens + self.mlp(tokens)
+
+    def weights(self, tokens: Tensor, routes: list[Route], token: int) -> list[Tensor]:
+        """Return `Attention.weights` for the route that has this token as a query, if one has."""
+        return [
+            cast(Attention, branch).weights(self.attention_norm(tokens), route, token)
+            for branch, route in zip(self.branches, routes, strict=True)
+            if token in route.queries
+        ]

@@ -1,14 +1,15 @@
 """The UNest generator: patch tokens, a patch classifier, structural blocks and a decoder with skips."""
 
+from contextlib import ExitStack
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unest.networks.generator import Generated, Generator
+from unest.networks.generator import Generated, Generator, GeneratorSettings
 from unest.networks.scopes import BRANCHES, Scope, routes
 from unest.networks.structural import StructuralBlock
 
@@ -16,12 +17,10 @@ POSITION_GRID = 14
 """The learnt position embedding fits 224 pixels at patch 16, and is interpolated to any other size."""
 
 
-class UNestSettings(BaseModel):
+class UNestSettings(GeneratorSettings):
     """The size of a UNest. The defaults are the compact model."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    kind: Literal["unest"] = "unest"
+    kind: str = "unest"
     stem: Literal["convolutional", "linear"] = "convolutional"
     """`linear` is the paper's: one projection of each patch, with normalised convolutions in the decoder."""
     channels: tuple[PositiveInt, ...] = Field(default=(32, 64), min_length=1, max_length=4)
@@ -44,6 +43,10 @@ class UNestSettings(BaseModel):
     def patch(self) -> int:
         return 2 ** (len(self.channels) + 1)
 
+    @property
+    def size_multiple(self) -> int:
+        return self.patch
+
     def build(self) -> "UNest":
         return UNest(self)
 
@@ -55,9 +58,8 @@ PAPER_SIZE = UNestSettings(
 
 class UNest(Generator):
     def __init__(self, settings: UNestSettings) -> None:
-        super().__init__()
+        super().__init__(settings)
         self.settings = settings
-        self.size_multiple = settings.patch
         self.ends = (ConvolutionalEnds if settings.stem == "convolutional" else LinearEnds)(settings)
         self.classifier = nn.Conv2d(settings.width, 1, 1)
         self.blocks = nn.ModuleList(
@@ -85,6 +87,19 @@ class UNest(Generator):
         for level in reversed(range(len(skips))):
             features = self.decode[level](self.upsample[level](features).add_(skips[level]))
         return Generated(self.ends.paint(features, image), logits)
+
+    def attention(self, image: Tensor, row: int, column: int) -> Tensor | None:
+        patch, columns = self.settings.patch, image.shape[3] // self.settings.patch
+        weights: list[Tensor] = []
+
+        def record(block: Any, inputs: Any) -> None:
+            weights.extend(block.weights(*inputs, row // patch * columns + column // patch))
+
+        with ExitStack() as hooks:
+            for block in self.blocks:
+                hooks.enter_context(block.register_forward_pre_hook(record))
+            self(image)
+        return torch.stack(weights).unflatten(1, (-1, columns)) if weights else None
 
 
 class ConvolutionalEnds(nn.Module):

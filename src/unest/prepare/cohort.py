@@ -17,7 +17,7 @@ from unest.prepare.content import looks_like_labels, misfit
 from unest.prepare.morphology import bounds, depth_mm
 from unest.prepare.plan import Domain, Plan, Plane
 from unest.prepare.planning import Fingerprint, draw_plan
-from unest.prepare.slices import AIR_MARGIN, prepare
+from unest.prepare.slices import AIR_MARGIN, Slices, prepare
 from unest.prepare.store import FILE_NAMES, Cohort, Side, append
 from unest.prepare.tissues import tissue_layers
 from unest.scans.found import Found
@@ -25,6 +25,8 @@ from unest.scans.scan import Scan
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
+MaskOf = Callable[[Found, Scan, Slices], np.ndarray]
+"""Returns a mask, shaped like the slices, to store beside them."""
 
 SCANS_FOR_THE_PLAN = 12
 PARTS = 4
@@ -38,6 +40,8 @@ def prepare_cohort(
     *,
     plane: Plane | None = None,
     pixel_mm: float | None = None,
+    field_pixels: int | None = None,
+    mask_of: MaskOf | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Cohort:
     """Prepare the source's and the target's scans into `folder`."""
@@ -50,25 +54,30 @@ def prepare_cohort(
         )
         for scans in sets
     )
-    plan = draw_plan(source, target, plane, pixel_mm)
+    plan = draw_plan(source, target, plane, pixel_mm, field_pixels)
     done, total = count(1), sum(map(len, sets))
     first, second = (
-        _prepare_side(scans, plan, domain, folder / name, lambda: on_progress(next(done) / total))
+        _prepare_side(scans, plan, domain, folder / name, mask_of, lambda: on_progress(next(done) / total))
         for scans, domain, name in zip(sets, plan.domains, FILE_NAMES, strict=True)
     )
     return Cohort(plan=plan, sides=(first, second))
 
 
 def _prepare_side(
-    scans: Sequence[Found], plan: Plan, domain: Domain, path: Path, on_scan: Callable[[], None]
+    scans: Sequence[Found],
+    plan: Plan,
+    domain: Domain,
+    path: Path,
+    mask_of: MaskOf | None,
+    on_scan: Callable[[], None],
 ) -> Side:
     entries, traits = [], {}
     for found, prepared in zip(
-        scans, _in_parallel(partial(_layers, plan=plan, domain=domain), scans), strict=True
+        scans, _in_parallel(partial(_layers, plan=plan, domain=domain, mask_of=mask_of), scans), strict=True
     ):
         if prepared:
             layers, slice_mm, traits[found.name] = prepared
-            entries.append(append(path, layers, slice_mm))
+            entries.append(append(path, layers, slice_mm, found.name))
         elif not domain.is_picture:  # a volume's first and last pictures are often empty
             raise InputError(f"no body was found in {found.path}; check its unit, or leave it out")
         on_scan()
@@ -100,7 +109,9 @@ def _point_out_strangers(traits: dict[str, Traits], domain: Domain) -> None:
             logger.warning("%s is unlike its set, and may be another contrast or anatomy: %s", name, oddity)
 
 
-def _layers(found: Found, plan: Plan, domain: Domain) -> tuple[np.ndarray, float, list[Traits]] | None:
+def _layers(
+    found: Found, plan: Plan, domain: Domain, mask_of: MaskOf | None
+) -> tuple[np.ndarray, float, list[Traits]] | None:
     scan = read_checked(found)
     if scan.unit != domain.unit:
         raise InputError(
@@ -116,6 +127,8 @@ def _layers(found: Found, plan: Plan, domain: Domain) -> tuple[np.ndarray, float
     layers = [values, depth_mm(body, plan.pixel_mm, DEEPEST_MM)]
     if domain.unit == "HU":
         layers += tissue_layers(values, domain.intensity, plan.pixel_mm)
+    if mask_of:
+        layers.append(mask_of(found, scan, slices)[box])
     return (
         np.stack(layers, axis=1, dtype=np.float16),
         slices.layout.spacing[0],

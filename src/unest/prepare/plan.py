@@ -1,5 +1,6 @@
 """Every choice of preparation. A cohort decides them, and the model file keeps them."""
 
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -44,8 +45,11 @@ class Plan(BaseModel):
         return self.source, self.target
 
     def direction(self, side: int) -> str:
-        """Name the translation that starts from side 0 or 1."""
-        start, end = self.domains[side].label, self.domains[1 - side].label
-        if start == end:
-            start, end = (f"{name} {start}" for name in (("source", "target"), ("target", "source"))[side])
-        return f"{start} → {end}"
+        return direction_name([domain.label for domain in self.domains], side)
+
+
+def direction_name(labels: Sequence[str], side: int) -> str:
+    """Name the translation that starts from side 0 or 1."""
+    if labels[0] == labels[1]:
+        labels = [f"source {labels[0]}", f"target {labels[1]}"]
+    return f"{labels[side]} → {labels[1 - side]}"

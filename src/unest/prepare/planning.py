@@ -52,9 +52,13 @@ class Fingerprint:
 
 
 def draw_plan(
-    source: Sequence[Fingerprint], target: Sequence[Fingerprint], plane: Plane | None, pixel_mm: float | None
+    source: Sequence[Fingerprint],
+    target: Sequence[Fingerprint],
+    plane: Plane | None,
+    pixel_mm: float | None,
+    field_pixels: int | None = None,
 ) -> Plan:
-    """Choose whatever is not given."""
+    """Choose whatever is not given. With `field_pixels`, the usual field of view is that wide."""
     domains = _domain(source), _domain(target)
     if domains[0].is_picture != domains[1].is_picture:
         raise InputError(
@@ -68,7 +72,8 @@ def draw_plan(
         spacing = np.median([np.sort(np.delete(f.spacing, normal))[0] for f in sharp])
         field = np.median([np.delete(f.extent, normal).max() for f in sharp])
         limit = max(FINEST_PIXEL_MM, field / WIDEST_FIELD_PIXELS)
-        pixel_mm = round(float(spacing if domains[0].is_picture else max(spacing, limit)), 3)
+        natural = spacing if domains[0].is_picture else max(spacing, limit)
+        pixel_mm = round(float(np.clip(field / field_pixels, 0.05, 50) if field_pixels else natural), 3)
     return Plan(plane=plane, pixel_mm=pixel_mm, source=domains[0], target=domains[1])
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from unest.evaluation.regions import sample
-from unest.evaluation.scores import score_scale, score_unit, unit_of
+from unest.evaluation.scores import in_score_unit, score_unit, unit_of
 from unest.report.plots import Plot, histogram
 from unest.report.viewer import Panel, on_grid, scan_panel
 from unest.report.windows import Window, upper_level
@@ -19,8 +19,10 @@ def comparison_panels(synthetic: Scan, reference: Scan, mask: np.ndarray) -> lis
     """Return synthetic, reference and error, in the unit that they are scored in."""
     unit = unit_of(reference)
     name = score_unit(unit)
-    made = _scaled(on_grid(synthetic, reference), mask, synthetic)
-    real = _scaled(reference.voxels, mask, reference)
+    made = in_score_unit(
+        replace(synthetic, voxels=on_grid(synthetic, reference), affine=reference.affine), mask
+    )
+    real = in_score_unit(reference, mask)
     error = made - real
     error *= mask
     limit = CT_ERROR_HU if unit == "HU" else upper_level(error)
@@ -38,8 +40,3 @@ def comparison_plots(panels: Sequence[Panel], mask: np.ndarray) -> list[Plot]:
         histogram("Values inside the mask", {"Synthetic": made, "Reference": real}, panels[2].unit),
         histogram("Error inside the mask", {"Error": error}, panels[2].title),
     ]
-
-
-def _scaled(voxels: np.ndarray, mask: np.ndarray, scan: Scan) -> np.ndarray:
-    scale = score_scale(voxels, mask, unit_of(scan))
-    return voxels if scale == 1 else voxels * np.float32(scale)

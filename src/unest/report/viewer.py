@@ -105,10 +105,10 @@ def _position(axis: int, mm: float) -> str:
 
 def _frames(slices: Sequence[np.ndarray], windows: Sequence[Window]) -> dict[str, list[str]]:
     slices = [np.ascontiguousarray(values, np.float32) for values in slices]
-    return {window.name: [_jpeg(values, window) for values in slices] for window in windows}
+    return {window.name: [jpeg(values, window) for values in slices] for window in windows}
 
 
-def _jpeg(values: np.ndarray, window: Window) -> str:
+def jpeg(values: np.ndarray, window: Window) -> str:
     levels = np.nan_to_num((values - window.low) * (255 / (window.high - window.low)))
     image = Image.fromarray(levels.clip(0, 255).round().astype(np.uint8))
     image = image.resize((min(image.width, LONGEST_SIDE), min(image.height, LONGEST_SIDE)))

@@ -11,7 +11,7 @@ from torch import Tensor
 from unest.atomic import atomically
 from unest.errors import TrainingError
 from unest.training.judge import Judgement
-from unest.training.methods import Phase
+from unest.training.method import Phase
 from unest.training.settings import Settings
 
 
@@ -44,6 +44,7 @@ class Progress(BaseModel):
     format: Literal[1] = 1
     step: int = 0
     seconds: float = 0
+    epoch_steps: float = 1
     phase: Phase = "warm start"
     judged_step: int = 0
     judged_seconds: float = 0
@@ -54,7 +55,14 @@ class Progress(BaseModel):
 
     def share_of(self, settings: Settings) -> float:
         """Return how much of the budget is spent."""
-        return self.step / settings.steps if settings.steps else self.seconds / (60 * settings.minutes)
+        return self._share(settings, self.step, self.seconds)
+
+    def share_since_judged(self, settings: Settings) -> float:
+        return self._share(settings, self.step - self.judged_step, self.seconds - self.judged_seconds)
+
+    def _share(self, settings: Settings, steps: int, seconds: float) -> float:
+        budget = settings.epochs * self.epoch_steps if settings.epochs else settings.steps
+        return steps / budget if budget else seconds / (60 * settings.minutes)
 
     def has_finished(self, settings: Settings) -> bool:
         return self.share_of(settings) >= 1 and self.judged_step == self.step

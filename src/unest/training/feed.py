@@ -13,7 +13,7 @@ from torch import Tensor
 from unest.prepare.plan import Plan
 from unest.training.contrast import Contrast, Roles
 from unest.training.dice import Dice, Share
-from unest.training.sampling import Crops, draw_crops
+from unest.training.sampling import Crops, draw_crops, draw_slices
 from unest.training.settings import Settings
 from unest.training.simulation import Simulator
 
@@ -26,7 +26,7 @@ class Feed:
         self,
         scans: Sequence[Sequence[np.ndarray]],
         plan: Plan,
-        contrast: Contrast,
+        contrast: Contrast | None,
         settings: Settings,
         share: Share,
         device: torch.device,
@@ -41,6 +41,7 @@ class Feed:
 
     @cached_property
     def simulator(self) -> Simulator:
+        assert self.contrast, "only a method that simulates has a contrast"
         return Simulator(self.roles, self.contrast, self.settings.crop, self.settings.seed, self.device)
 
     @cached_property
@@ -50,6 +51,20 @@ class Feed:
         crops = draw_crops(self.scans[self.roles.guide], dice, 32)
         rings = crops.skin_rings()
         return ((crops.image * rings).sum((0, 2, 3)) / rings.sum((0, 2, 3)).clamp(min=1))[:, None, None]
+
+    def in_parts(self) -> list["Feed"]:
+        """Return feeds that share this one's examples equally, with no more in each than fits at once."""
+        rank, processes = self.share.rank, self.share.processes
+        count = self.settings.batch // processes
+        parts = next(
+            n for n in range(1, count + 1) if not count % n and count // n <= (self.settings.at_once or count)
+        )
+        if parts == 1:
+            return [self]
+        shares = (Share(rank + processes * part, processes * parts) for part in range(parts))
+        return [
+            Feed(self.scans, self.roles.plan, self.contrast, self.settings, s, self.device) for s in shares
+        ]
 
     def dice(self, step: int, purpose: str) -> Dice:
         return Dice(self.settings.seed, step, purpose, self.settings.batch, self.share, self.device)
@@ -71,7 +86,10 @@ class Feed:
 
     def _draw(self, step: int, side: int) -> Crops:
         dice = self.dice(step, f"crops {side}")
-        return draw_crops(self.scans[side], dice, self.settings.crop)
+        if self.settings.sampling == "crops":
+            return draw_crops(self.scans[side], dice, self.settings.crop)
+        places = self.dice(step, "places").each() if self.settings.sampling == "matched slices" else None
+        return draw_slices(self.scans[side], dice, self.settings.crop, places)
 
     def _waiting_for(self, make: Callable[[], Examples]) -> Examples:
         start = time.perf_counter()

@@ -44,11 +44,11 @@ class AlignedPair:
 class Sample:
     """A few slices of each of a few scans."""
 
-    def __init__(self, scans: Sequence[np.ndarray]) -> None:
+    def __init__(self, scans: Sequence[np.ndarray], canvas: int) -> None:
         chosen = scans[:: -(-len(scans) // SCANS_LOOKED_AT)]
         self.images, self.depths = [], []
         for scan in chosen:
-            count = max(1, PIXELS_LOOKED_AT // (len(chosen) * scan[0, IMAGE].size))
+            count = max(1, PIXELS_LOOKED_AT // (len(chosen) * max(scan[0, IMAGE].size, canvas**2)))
             layers = scan[spread_slices(scan[:, DEPTH] > 0, count)].astype(np.float32)
             self.images.append(layers[:, IMAGE])
             self.depths.append(layers[:, DEPTH])
@@ -89,10 +89,13 @@ class Judge:
         held_out: Sequence[list[np.ndarray]],
         everyone: Sequence[list[np.ndarray]],
         pairs: Sequence[AlignedPair] = (),
+        canvas: int = 0,
     ) -> None:
         self.plan, self.pairs = plan, pairs
         self.tolerance = 0.0 if pairs else UNPAIRED_TOLERANCE
-        self.held_out, self.everyone = list(map(Sample, held_out)), list(map(Sample, everyone))
+        self.held_out, self.everyone = (
+            [Sample(scans, canvas) for scans in sides] for sides in (held_out, everyone)
+        )
         self.real = [sample.tissues(sample.images) for sample in self.everyone]
 
     def __call__(self, side: int, translate: Translate, opposite: Translate) -> Judgement:

@@ -82,14 +82,9 @@ class Loop:
 
     def _judgement_is_due(self) -> bool:
         progress, settings = self.progress, self.trainer.settings
-        steps = progress.step - progress.judged_step
-        share = (
-            steps / settings.steps
-            if settings.steps
-            else (progress.seconds - progress.judged_seconds) / (60 * settings.minutes)
-        )
         return progress.share_of(settings) >= 1 or (
-            share >= 1 / JUDGEMENTS and steps >= FEWEST_STEPS_BETWEEN_JUDGEMENTS
+            progress.share_since_judged(settings) >= 1 / JUDGEMENTS
+            and progress.step - progress.judged_step >= FEWEST_STEPS_BETWEEN_JUDGEMENTS
         )
 
     def _judge_and_keep(self) -> None:
@@ -113,9 +108,10 @@ class Loop:
 
     def _judged(self) -> list[Kept]:
         # A cycle starts with the teacher, so that one direction's score does not move as the other learns.
+        networks = self.trainer.networks
         own, teachers = (
             [partial(translate_slices, cast(Generator, generator)) for generator in generators]
-            for generators in (self.trainer.networks.averaged, self.trainer.networks.teachers)
+            for generators in (networks.averaged, networks.teachers or networks.averaged)
         )
         judgements = [self.judge(side, own[side], teachers[1 - side]) for side in (0, 1)]
         return [Kept(step=self.progress.step, judgement=one, lowest_score=one.score) for one in judgements]
@@ -123,7 +119,7 @@ class Loop:
     def _better_of(self, current: list[Kept]) -> tuple[list[Kept], list[Weights]]:
         kept, best = [], []
         for side, generator in enumerate(self.trainer.networks.averaged):
-            earlier = self.progress.kept[side] if self.progress.kept else None
+            earlier = self.progress.kept[side] if self.progress.kept and self.trainer.method.chooses else None
             kept.append(earlier.or_later(current[side], self.judge.tolerance) if earlier else current[side])
             if kept[side] is earlier:
                 best.append(self.best[side])

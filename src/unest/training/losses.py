@@ -1,7 +1,7 @@
 """What a generator is asked to do. Each loss takes a step and returns a number."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
 
@@ -17,13 +17,13 @@ def simulated(step: Step) -> Tensor:
     """Recover the guide from a made-up scan of it."""
     guide = step.real(step.guide)
     made_up, truth = step.feed.made_up_pair(step.number, guide)
-    return F.l1_loss(step.generate(step.imitated, made_up, guide.body), truth)
+    return F.l1_loss(step.generate(step.imitated, made_up, guide).image, truth)
 
 
 def imitation(step: Step) -> Tensor:
     """Translate the guide as the fitted contrast does."""
     return F.l1_loss(
-        step.translated(step.guide), step.feed.typical_imitation(step.number, step.real(step.guide))
+        step.translated(step.guide).image, step.feed.typical_imitation(step.number, step.real(step.guide))
     )
 
 
@@ -37,7 +37,7 @@ def cycle(step: Step) -> Tensor:
         step.feed.simulator.pattern(name, dice, 0, CYCLE_NOISE) for name in ("noise", "mottle", "shading")
     )
     there = step.averaged(step.imitated, real.image) + noise * real.body
-    return F.l1_loss(step.generate(step.guide, there, real.body), real.image)
+    return F.l1_loss(step.generate(step.guide, there, real).image, real.image)
 
 
 def teacher(step: Step) -> Tensor:
@@ -68,11 +68,28 @@ def adversarial(step: Step) -> Tensor:
     if step.feed.roles.knows_tissues:
         # In soft tissue, looking real would mean adding CT's noise.
         made = torch.where(_near_bone_or_air(step, made.detach()), made, made.detach())
+    return least_squares_game(judge, real, made, made.detach())
+
+
+def least_squares_game(
+    judge: nn.Module,
+    real: Tensor,
+    made: Tensor,
+    shown: Tensor,
+    labels: tuple[float, float] = (1, 0),
+    caution: float = 1,
+) -> Tensor:
+    """Return the generator's loss for `made`. The same backward pass teaches the discriminator.
+
+    It learns to give `real` and `shown` their `labels`, by a loss that is scaled by `caution`.
+    """
+
+    def off(scores: Tensor, label: float) -> Tensor:
+        return (scores.float() - label).square().mean()
+
     frozen = {name: weight.detach() for name, weight in judge.named_parameters()}
-    fooling = (functional_call(judge, frozen, made).float() - 1).square().mean()
-    telling = (judge(real).float() - 1).square().mean() + judge(made.detach()).float().square().mean()
-    # The discriminator gets its gradient from the same backward pass, without changing the figure shown.
-    return fooling + telling - telling.detach()
+    telling = caution * (off(judge(real), labels[0]) + off(judge(shown), labels[1]))
+    return off(functional_call(judge, frozen, made), labels[0]) + telling - telling.detach()
 
 
 def mask(step: Step) -> Tensor:
@@ -94,7 +111,7 @@ def _shaded_translation(step: Step) -> Tensor:
         # The simulation has no such falloff, as the teacher is better for trusting an intensity.
         falloff = torch.exp(-step.feed.simulator.most.falloff * dice.uniform(-0.7, 1).clamp(min=0))
         shaded = step.feed.simulator.shaded((real.image + 1) * falloff, dice)
-        return step.generate(step.imitated, shaded - 1, real.body)
+        return step.generate(step.imitated, shaded - 1, real).image
 
     return step.once("shaded", translate)
 

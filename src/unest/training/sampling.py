@@ -1,4 +1,4 @@
-"""Random crops of the stored scans."""
+"""Random crops and slices of the stored scans."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,22 +8,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from unest.prepare.store import DEPTH
+from unest.prepare.store import DEPTH, IMAGE, MASK
 from unest.training.dice import Dice
 
 TRIES_TO_HIT_THE_BODY = 12
 LARGEST_ZOOM = 1.25
+PLACE_SLACK = 0.03
+"""How far apart, as a share of their scans, two matched slices may lie."""
 OUTERMOST_MM = 0.35
 """Zooming blends the outermost pixel's depth with the 0 beside it. Less than this is outside."""
 
 
 class Crops(NamedTuple):
-    """The store's layers, each as (examples, 1, rows, columns). Only CT has the last two."""
+    """The store's layers, each as (examples, 1, rows, columns). Only CT has the third and fourth."""
 
     image: Tensor
     depth: Tensor
     bone_depth: Tensor | None = None
     denoised: Tensor | None = None
+    mask: Tensor | None = None
+
+    @classmethod
+    def of(cls, layers: Tensor) -> "Crops":
+        parts = [layer.contiguous() for layer in layers.split(1, dim=1)]
+        mask = parts.pop(MASK) if len(parts) % 2 else None
+        return cls(*parts)._replace(mask=mask)
 
     @property
     def tissue(self) -> Tensor:
@@ -33,6 +42,11 @@ class Crops(NamedTuple):
     @property
     def body(self) -> Tensor:
         return (self.depth > OUTERMOST_MM).float()
+
+    @property
+    def foreground(self) -> Tensor:
+        """What a generator should take for the body."""
+        return self.body if self.mask is None else (self.mask > 0.5).float()
 
     def skin_rings(self) -> Tensor:
         """Return the body's two outermost rings of pixels, as channels."""
@@ -63,7 +77,29 @@ def draw_crops(scans: Sequence[np.ndarray], dice: Dice, size: int, *, zoom: floa
     layers = torch.from_numpy(crops).to(dice.device).float()
     if cut != size:
         layers = F.interpolate(layers, (size, size), mode="bilinear")
-    return Crops(*(layer.contiguous() for layer in layers.split(1, dim=1)))
+    return Crops.of(layers)
+
+
+def draw_slices(
+    scans: Sequence[np.ndarray], dice: Dice, size: int, places: np.ndarray | None = None
+) -> Crops:
+    """Centre whole slices in air, and cut those that are too large at random.
+
+    `places`, from 0 to 1, say about how far through its scan each slice lies.
+    """
+    slices = np.zeros((dice.count, scans[0].shape[1], size, size), np.float16)
+    slices[:, IMAGE] = -1
+    chance = dice.each()
+    places = chance if places is None else (places + (chance - 0.5) * PLACE_SLACK).clip(0, 1 - 1e-9)
+    for canvas, place, (which, *offset) in zip(slices, places, dice.each(3), strict=True):
+        scan = scans[int(which * len(scans))]
+        top, left = (
+            int(shift * (max(0, n - size) + 1)) for shift, n in zip(offset, scan.shape[2:], strict=True)
+        )
+        pixels = scan[int(place * len(scan)), :, top : top + size, left : left + size]
+        top, left = ((size - extent) // 2 for extent in pixels.shape[1:])
+        canvas[:, top : top + pixels.shape[1], left : left + pixels.shape[2]] = pixels
+    return Crops.of(torch.from_numpy(slices).to(dice.device).float())
 
 
 def _cut(scan: np.ndarray, places: np.ndarray, offset: Sequence[float], size: int) -> np.ndarray:

@@ -5,17 +5,17 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from unest.networks.discriminator import DiscriminatorSettings
+from unest.networks.kinds import AnyGenerator
 from unest.networks.unest import UNestSettings
 from unest.prepare.plan import Plane
 
-BUDGET = {"minutes", "steps"}
+BUDGETS = ("epochs", "steps", "minutes")
+"""Of those that are set, the first counts."""
+ADJUSTABLE = {*BUDGETS, "at_once"}
 """The settings that may change when a run is resumed."""
 
-GPU_DEFAULTS = {
-    "batch": 64,
-    "crop": 96,
-    "generator": {"channels": (64, 128), "width": 192, "heads": 6, "mlp_width": 768, "blocks": 4},
-}
+Sampling = Literal["crops", "slices", "matched slices"]
+"""Flipped and zoomed crops near the body; whole slices; or whole slices from one place in both bodies."""
 
 
 class Settings(BaseModel):
@@ -27,10 +27,18 @@ class Settings(BaseModel):
     """Training time, summed over resumes."""
     steps: PositiveInt | None = None
     """Replaces `minutes`. With it, a run on a CPU repeats bit for bit."""
+    epochs: PositiveFloat | None = None
+    """Replaces both. An epoch draws as many examples as the larger side has training slices."""
 
     batch: int = Field(default=16, ge=2, le=4096)
     """Crops in a step, over all processes."""
+    at_once: PositiveInt | None = None
+    """The most crops that one process holds in memory. A larger batch is summed over several passes."""
     crop: int = Field(default=64, ge=16, le=1024, multiple_of=16)
+    sampling: Sampling = "crops"
+    masks: str = Field(default="fast", min_length=1)
+    """What a generator learns to call the body: `fast`, `sam`, or a set of the user's own masks."""
+    sam_model: str = "facebook/sam-vit-base"
     learning_rate: PositiveFloat = 3e-3
     warm_start: float = Field(default=0.5, ge=0, le=1)
     """The share of the budget that passes before the networks see real scans of the imitated side."""
@@ -47,5 +55,9 @@ class Settings(BaseModel):
     pixel_mm: float | None = Field(default=None, ge=0.05, le=50)
     """Both come from the scans unless set."""
 
-    generator: UNestSettings = UNestSettings()
+    generator: AnyGenerator = UNestSettings()
     discriminator: DiscriminatorSettings = DiscriminatorSettings()
+
+    @property
+    def own_masks(self) -> str | None:
+        return None if self.masks in ("fast", "sam") else self.masks

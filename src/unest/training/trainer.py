@@ -1,6 +1,7 @@
 """The networks, their optimisers, and one step of learning."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import torch
@@ -9,10 +10,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from unest.devices import computes_bfloat16, place
 from unest.training.feed import Feed
-from unest.training.methods import METHODS, Phase, Term
+from unest.training.method import Phase, Term
+from unest.training.methods import METHODS
 from unest.training.step import Networks, Step
-
-LONGEST_GRADIENT = 5.0
 
 
 class Trainer:
@@ -22,7 +22,7 @@ class Trainer:
         self.weights = {term.name: term.weight for term in self.method.terms} | self.settings.weights
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.settings.seed)
-            self.networks = Networks(self.settings)
+            self.networks = Networks(self.settings, teachers=self.method.simulates, pool=self.method.pool)
         place(self.networks, self.device)
         self.mixed = self.settings.precision == "auto" and computes_bfloat16(self.device)
         self.optimisers = [
@@ -36,6 +36,7 @@ class Trainer:
             cast(list[Tensor], list(part.parameters()))
             for part in (self.networks.generators, self.networks.averaged, self.networks.teachers)
         )
+        self._parts = feed.in_parts()
         self._run: nn.Module = self.networks
         if feed.share.processes > 1:
             # Which networks a step uses depends on the step.
@@ -48,21 +49,24 @@ class Trainer:
             for term in self.method.terms
             if self.weights[term.name] and term.phase in (None, phase) and number % term.every == term.offset
         ]
-        values: list[Tensor] = []
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
-            total = self._run(lambda: self._total(Step(number, self.networks, self.feed), terms, values))
-        if not total.requires_grad:
-            return {}
         for weight in self._learning:
             weight.grad = None
-        total.backward()
+        values: list[Tensor] = []
+        for feed in self._parts:
+            step = Step(number, self.networks, feed, steered=number < self.method.steered_steps)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+                total = self._run(partial(self._total, step, terms, values))
+            if not total.requires_grad:
+                return {}
+            (total / len(self._parts)).backward()
         # Every process has the same gradients by now, so all of them decide alike.
         if not nn.utils.clip_grad_norm_(
-            self._learning, LONGEST_GRADIENT, foreach=self.device.type != "mps"
+            self._learning, self.method.longest_gradient, foreach=self.device.type != "mps"
         ).isfinite():
             return None
         self._update(number, progress, phase)
-        return dict(zip((term.name for term in terms), torch.stack(values).tolist(), strict=True))
+        means = torch.stack(values).view(len(self._parts), -1).mean(0).tolist()
+        return dict(zip((term.name for term in terms), means, strict=True))
 
     def _total(self, step: Step, terms: Sequence[Term], values: list[Tensor]) -> Tensor:
         total = torch.zeros((), device=self.device)
@@ -82,12 +86,20 @@ class Trainer:
         # Early weights are so poor that the average must forget them sooner.
         kept = min(method.averaging, number / (number + 10))
         torch._foreach_lerp_(self._averaged, self._generators, 1 - kept)
-        if phase == "warm start":
-            torch._foreach_copy_(self._teachers, self._averaged)
+        for averaged, own in zip(
+            self.networks.averaged.buffers(), self.networks.generators.buffers(), strict=True
+        ):
+            averaged.copy_(own)
+        if phase == "warm start" and self._teachers:
+            torch._foreach_copy_(
+                [*self._teachers, *self.networks.teachers.buffers()],
+                [*self._averaged, *self.networks.averaged.buffers()],
+            )
 
     def state(self) -> dict[str, Tensor]:
         tensors = {f"networks.{name}": value for name, value in self.networks.state_dict().items()}
-        tensors |= {f"contrast.{name}": value for name, value in vars(self.feed.contrast).items()}
+        if self.feed.contrast:
+            tensors |= {f"contrast.{name}": value for name, value in vars(self.feed.contrast).items()}
         for index, optimiser in enumerate(self.optimisers):
             for weight, entries in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimisers.{index}.{weight}.{name}": value for name, value in entries.items()}

@@ -1,0 +1,108 @@
+"""Divide people, not scans, among training, validation and testing."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unest.errors import InputError
+from unest.evaluation.matching import listed, match
+from unest.scans.formats import PICTURE_SUFFIXES
+from unest.scans.found import Found
+
+SHARE = 0.1
+"""Of the people who have both scans, for validation and for testing each."""
+FEWEST_PEOPLE = 3
+BIDS_SUBJECT = re.compile(r"sub-[^\W_]+")
+SLICE_NUMBER = re.compile(r"[-_ ./]*(slice|z)?[-_ ]*\d+$", re.IGNORECASE)
+VISIT = re.compile(r"[-_ ./]+(ses|session|visit|scan|study|run|day|week|tp)[-_ ]*\d+.*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ScanPair:
+    person: str
+    sides: tuple[Found, Found]
+
+
+@dataclass(frozen=True)
+class Split:
+    sets: tuple[list[Found], list[Found]]
+    """The scans that a run gets, those for validation included."""
+    validation: tuple[set[str], set[str]]
+    test: list[ScanPair]
+
+
+def people(scans: Sequence[Found]) -> dict[str, str]:
+    """Return whose each scan is, by its name: a person may have several visits, or many pictures."""
+    paths = [scan.name.split("/") for scan in scans]
+    # Folders that hold many people each, such as brain and pelvis, are not people.
+    depth = next(
+        (n for n in range(1, max(map(len, paths))) if 4 * len({tuple(p[:n]) for p in paths}) > len(paths)),
+        None,
+    )
+    found, patients = {}, dict[tuple[str, ...], str]()
+    for scan, path in zip(scans, paths, strict=True):
+        if scan.series:
+            found[scan.name] = patients.setdefault(scan.series.patient, "/".join(path[:depth]))
+        elif subject := BIDS_SUBJECT.search(scan.name):
+            found[scan.name] = subject[0]
+        elif scan.suffix in PICTURE_SUFFIXES:
+            found[scan.name] = SLICE_NUMBER.sub("", scan.name) or "all"
+        else:
+            found[scan.name] = VISIT.sub("", "/".join(path[:depth]))
+    return found
+
+
+def paired(sources: Sequence[Found], targets: Sequence[Found]) -> list[ScanPair]:
+    """Return the scans that have a partner of the same name."""
+    by_name, whose = {scan.name: scan for scan in targets}, people(sources)
+    partners = match([scan.name for scan in sources], list(by_name), "targets")
+    return [ScanPair(whose[s.name], (s, by_name[partners[s.name]])) for s in sources if s.name in partners]
+
+
+def split_by_person(sources: list[Found], targets: list[Found]) -> Split:
+    """Split 8:1:1, the same way every time. Whoever has only one of the two scans trains."""
+    pairs = paired(sources, targets)
+    names = sorted({pair.person for pair in pairs})
+    if len(names) < FEWEST_PEOPLE:
+        raise InputError(
+            f"{len(names)} people have scans of one name in both sets, and a split needs {FEWEST_PEOPLE}; "
+            "give aligned scans of other people with --test SOURCE TARGET"
+        )
+    count = max(1, round(SHARE * len(names)))
+    drawn = np.random.default_rng(0).permutation(names).tolist()
+    tested, validating = ([pair for pair in pairs if pair.person in drawn[n : n + count]] for n in (0, count))
+    (source, source_held), (target, target_held) = (
+        _without(scans, [pair.sides[side] for pair in tested], [pair.sides[side] for pair in validating])
+        for side, scans in enumerate((sources, targets))
+    )
+    return Split((source, target), (source_held, target_held), tested)
+
+
+def _without(
+    scans: list[Found], tested: list[Found], validating: list[Found]
+) -> tuple[list[Found], set[str]]:
+    """A tested person's other scans go too, whether or not they have a partner."""
+    whose = people(scans)
+    gone, held = ({whose[scan.name] for scan in part} for part in (tested, validating))
+    if not (left := [scan for scan in scans if whose[scan.name] not in gone]):
+        raise InputError(f"{listed([scan.name for scan in scans])} all seem to be of one person; give --test")
+    return left, {scan.name for scan in left if whose[scan.name] in held}
+
+
+def with_test_set(sources: list[Found], targets: list[Found], tests: Sequence[list[Found]]) -> Split:
+    pairs = paired(*tests)
+    if lonely := sorted({scan.name for scan in tests[0]} - {pair.sides[0].name for pair in pairs}):
+        raise InputError(f"no test target is named like {listed(lonely)}; give each pair one name")
+    trained = {_identity(scan) for scan in (*sources, *targets)}
+    if both := [scan for pair in pairs for scan in pair.sides if _identity(scan) in trained]:
+        raise InputError(
+            f"{both[0].path} is both a test scan and a training scan, or of the same patient; "
+            "keep the sets apart, or leave out --test to split them"
+        )
+    return Split((sources, targets), (set(), set()), pairs)
+
+
+def _identity(scan: Found) -> object:
+    return scan.series.patient if scan.series else scan.path.resolve()

@@ -1,0 +1,184 @@
+"""Train several methods with several seeds on one dataset, and score them on the same people."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from unest.atomic import atomically, claim_folder
+from unest.errors import InputError, ModelError, TrainingError
+from unest.evaluation.splitting import Split, people, split_by_person, with_test_set
+from unest.evaluation.standings import KEYS, Result, Standing, legend, standings, standings_tables
+from unest.jobs.configuring import Values, chosen_values
+from unest.jobs.entrants import entrants
+from unest.jobs.examiner import Examiner
+from unest.jobs.run_folder import RunFolder
+from unest.jobs.train import Spec, find_sides
+from unest.jobs.training_run import OnProgress, TrainingRun, check_settings
+from unest.report.methods import Still, write_methods_page
+from unest.report.tables import as_csv, as_latex, as_markdown
+
+logger = logging.getLogger(__name__)
+
+MOST_SEEDS = 100
+
+
+@dataclass(frozen=True)
+class Comparison:
+    standings: list[Standing]
+    results: list[Result]
+    notes: list[str]
+    failed: dict[str, str]
+    """The reason for each method that is missing from the tables."""
+
+
+def compare(
+    source: Spec,
+    target: Spec,
+    *,
+    out: Spec,
+    methods: Sequence[str] = (),
+    seeds: int = 1,
+    test: tuple[Spec, Spec] | None = None,
+    test_masks: Spec | None = None,
+    source_modality: str | None = None,
+    target_modality: str | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    epochs: float | None = None,
+    masks: Spec | None = None,
+    sam_model: Spec | None = None,
+    config: Spec | Mapping[str, Any] | None = None,
+    source_series: str | int | None = None,
+    target_series: str | int | None = None,
+    force: bool = False,
+    device: str = "auto",
+    on_progress: OnProgress = lambda stage, share: None,
+) -> Comparison:
+    """Write a run for each method and seed to `out`, with the tables and `report.html`. Resumes like `train`.
+
+    `test` is two sets of aligned scans, matched by name. Without it the people are split 8:1:1.
+    The others are tested against the first of `methods`, which by default are all there are.
+    """
+    if not 1 <= seeds <= MOST_SEEDS:
+        raise InputError(f"there cannot be {seeds} seeds; give 1 to {MOST_SEEDS}")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise InputError("compare runs in one process; start it without torchrun")
+    options = {"minutes": minutes, "steps": steps, "epochs": epochs, "masks": masks, "sam_model": sam_model}
+    wanted = [methods] if isinstance(methods, str) else methods
+    chosen = entrants(wanted, chosen_values(config, {}), chosen_values(None, options))
+    first, *_ = map(check_settings, chosen.values())
+
+    series, out = (source_series, target_series), Path(out)
+    sources, targets = find_sides((source, target), (source_modality, target_modality), series)
+    if test:
+        split = with_test_set(
+            sources, targets, find_sides(test, (sources[0].modality, targets[0].modality), series)
+        )
+    else:
+        split = split_by_person(sources, targets)
+    examiner = Examiner(split, test_masks, first.plane or "axial")
+    baselines = examiner.baselines(force=force)
+    claim_folder(out, "comparison")
+
+    runs = _Runs(out, split, examiner, device, on_progress)
+    for number, (seed, label) in enumerate(((seed, label) for seed in range(seeds) for label in chosen), 1):
+        if label not in runs.failed:
+            logger.info("run %d of %d: %s, seed %d", number, seeds * len(chosen), label, seed)
+            runs.add(label, chosen[label], seed)
+    finished = [label for label in chosen if label not in runs.failed]
+    if not finished:
+        raise TrainingError(next(iter(runs.failed.values())))
+    results = [result for label in finished for result in runs.results[label]] + baselines
+    comparison = Comparison(standings(results), results, runs.notes(), runs.failed)
+    _write_tables(out, comparison, split)
+    facts = {label: runs.summary(label) for label in finished}
+    stills = {label: runs.stills[label] for label in finished}
+    write_methods_page(out / "report.html", comparison.standings, stills, comparison.notes, facts)
+    logger.info("the tables and the page are in %s", out)
+    return comparison
+
+
+class _Runs:
+    def __init__(
+        self, out: Path, split: Split, examiner: Examiner, device: str, on_progress: OnProgress
+    ) -> None:
+        self.out, self.split, self.examiner, self.device, self.on_progress = (
+            out,
+            split,
+            examiner,
+            device,
+            on_progress,
+        )
+        self.results: dict[str, list[Result]] = {}
+        self.stills: dict[str, list[Still]] = {}
+        self.failed: dict[str, str] = {}
+        self.lengths: dict[str, list[str]] = {}
+        self.rejected: dict[str, None] = {}
+
+    def add(self, label: str, values: Values, seed: int) -> None:
+        folder = RunFolder(self.out / "runs" / label / f"seed-{seed}")
+        run = TrainingRun(
+            folder,
+            values | {"seed": seed},
+            self.device,
+            self.on_progress,
+            held_out=self.split.validation,
+            sam_masks=self.out / ".sam-masks",
+        )
+        try:
+            model = run.finish(lambda: self.split.sets)
+            scored = self.examiner.scored(model, label, seed, folder.path / "test-scores.json")
+        except (TrainingError, ModelError) as error:
+            logger.warning("%s is left out: %s", label, error)
+            self.failed[label] = str(error)
+            return
+        self.results.setdefault(label, []).extend(scored.results)
+        self.stills.setdefault(label, scored.stills)
+        progress = folder.progress()
+        self.lengths.setdefault(label, []).append(
+            f"{progress.step:,} steps in {progress.seconds / 60:.1f} min"
+        )
+        if not all(check.passed for reverse in (False, True) for check in model.verdict(reverse=reverse)):
+            self.rejected[label] = None
+
+    def summary(self, label: str) -> str:
+        return "; ".join(self.lengths[label])
+
+    def notes(self) -> list[str]:
+        notes = [f"{label} is left out, as a run of it failed." for label in self.failed]
+        if self.rejected:
+            notes.append(
+                f"Failed their own checks, and are likely far from converged: {', '.join(self.rejected)}."
+            )
+        return notes
+
+
+def _write_tables(out: Path, comparison: Comparison, split: Split) -> None:
+    rows = comparison.standings
+    caption = " ".join([legend(rows), *comparison.notes])
+    files = {
+        "table.csv": as_csv([asdict(row) for row in rows]),
+        "subjects.csv": as_csv([asdict(result) for result in comparison.results]),
+        "split.csv": as_csv(_roles(split)),
+    }
+    for protocol, name in zip(KEYS, ("table", "table-paper-protocol"), strict=True):
+        tables = standings_tables(rows, protocol).values()
+        files |= {f"{name}.md": as_markdown(tables, caption), f"{name}.tex": as_latex(tables, caption)}
+    for name, text in files.items():
+        with atomically(out / name) as partial:
+            # Excel takes a CSV for UTF-8 only after a byte order mark.
+            partial.write_text(text, encoding="utf-8-sig" if name.endswith(".csv") else "utf-8", newline="")
+
+
+def _roles(split: Split) -> list[dict[str, str]]:
+    rows = []
+    for side, name in enumerate(("source", "target")):
+        roles = [
+            (scan, person, "validation" if scan in split.validation[side] else "training")
+            for scan, person in people(split.sets[side]).items()
+        ] + [(pair.sides[side].name, pair.person, "test") for pair in split.test]
+        rows += [{"side": name, "scan": scan, "person": person, "role": role} for scan, person, role in roles]
+    return rows

@@ -1,0 +1,162 @@
+"""Score models, and baselines that learn nothing, on a comparison's test pairs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from unest.atomic import atomically
+from unest.errors import InputError
+from unest.evaluation.matching import listed, match
+from unest.evaluation.pair import Pair, pair_up
+from unest.evaluation.protocol import paper_scores
+from unest.evaluation.scores import in_score_unit, score, unit_of
+from unest.evaluation.splitting import ScanPair, Split
+from unest.evaluation.standings import KEYS, Result
+from unest.jobs.run_folder import fingerprint
+from unest.modalities import MODALITIES, PICTURE_MAXIMUM, background
+from unest.model.model import Model
+from unest.prepare.body import body_mask
+from unest.prepare.cohort import read_checked
+from unest.prepare.plan import Plane, direction_name
+from unest.prepare.stack import Layout
+from unest.report.methods import Still, still
+from unest.scans.finding import Found, find_scans
+from unest.scans.scan import Scan
+from unest.version import __version__
+
+SCANS_SHOWN = 3
+SCANS_FOR_THE_CONSTANT = 12
+
+
+class Scored(BaseModel):
+    """What one model did on the test set."""
+
+    key: str
+    results: list[Result]
+    stills: list[Still]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One test pair, read, in one direction."""
+
+    pair: ScanPair
+    side: int
+    source: Scan
+    reference: Scan
+    mask: Scan | None
+
+
+class Examiner:
+    def __init__(self, split: Split, masks: str | Path | None, plane: Plane) -> None:
+        self.split, self.plane = split, plane
+        self.masks = {} if masks is None else _masks_of(split.test, masks)
+        labels = [MODALITIES[str(scans[0].modality)].label for scans in split.sets]
+        self.directions = [direction_name(labels, side) for side in (0, 1)]
+
+    @cached_property
+    def digest(self) -> str:
+        return fingerprint([*(pair.sides for pair in self.split.test), list(self.masks.values())])
+
+    def scored(self, model: Model, method: str, seed: int, cache: Path) -> Scored:
+        """Score both directions, unless `cache` holds the scores of this model on these scans."""
+        key = f"{__version__} {model.sha256} {self.digest} {method} {self.plane}"
+        try:
+            if (known := Scored.model_validate_json(cache.read_bytes())).key == key:
+                return known
+        except (FileNotFoundError, ValidationError):
+            pass
+        scored, count = Scored(key=key, results=[], stills=[]), len(self.split.test)
+        shown = [self.split.test[(2 * n + 1) * count // (2 * SCANS_SHOWN)] for n in range(SCANS_SHOWN)]
+        for case in self._cases():
+            # A failed check is a result of the comparison, not a reason to stop it.
+            made = model.translate(case.source, reverse=bool(case.side), force=True)
+            pair = pair_up(made, case.reference, case.mask, register=False, force=True)
+            scored.results.extend(self._results(case, pair, method, seed))
+            if case.pair in shown:
+                names = (self.directions[case.side], case.pair.sides[0].name)
+                scored.stills.append(
+                    still(*names, case.source, pair.synthetic, pair.reference, pair.mask, self.plane)
+                )
+        with atomically(cache) as partial:
+            partial.write_text(scored.model_dump_json(), encoding="utf-8")
+        return scored
+
+    def baselines(self, *, force: bool) -> list[Result]:
+        """Without `force`, refuse pairs that are plainly not aligned."""
+        constants = [_typical_value(scans) for scans in self.split.sets]
+        results = []
+        for case in self._cases():
+            source, reference, unit = case.source, case.reference, unit_of(case.reference)
+            body, constant = body_mask(source), constants[1 - case.side]
+            filled = replace(
+                source,
+                voxels=np.where(body, constant, background(unit)),
+                modality=reference.modality,
+                unit=unit,
+            )
+            # PET's outline is too vague to be the only evidence.
+            pair = pair_up(
+                filled, reference, case.mask, register=False, force=force or source.modality == "pet"
+            )
+            inside = body if unit in PICTURE_MAXIMUM else pair.mask
+            for name, value in {"constant": constant, **({"water": 0} if unit == "HU" else {})}.items():
+                made = replace(reference, voxels=np.where(inside, value, background(unit)))
+                results += self._results(
+                    case, replace(pair, synthetic=made), f"({name})", None, is_scaled=True
+                )
+            if source.unit == unit and (source.modality == reference.modality or unit in PICTURE_MAXIMUM):
+                unchanged = pair_up(source, reference, case.mask, register=False, force=True)
+                results += self._results(case, unchanged, "(input)", None)
+        return results
+
+    def _cases(self) -> Iterator[Case]:
+        for side in (0, 1):
+            for pair in self.split.test:
+                source, reference = (read_checked(pair.sides[n]) for n in (side, 1 - side))
+                mask = self.masks.get(pair.sides[0].name)
+                yield Case(pair, side, source, reference, mask.read() if mask else None)
+
+    def _results(
+        self, case: Case, pair: Pair, method: str, seed: int | None, *, is_scaled: bool = False
+    ) -> list[Result]:
+        """`is_scaled` leaves an MR as it is: scaled by its own p99, every constant would be 100."""
+        made, real, layout = pair.synthetic, pair.reference, Layout.of(pair.reference, self.plane)
+        ours, theirs = (
+            made.voxels if is_scaled else in_score_unit(made, pair.mask),
+            in_score_unit(real, pair.mask),
+        )
+        by_protocol = {
+            "mask": score(made, real, pair.mask, outlines=pair.outlines, is_scaled=is_scaled),
+            "paper": paper_scores(layout.view(ours), layout.view(theirs), unit_of(real)) | {"unit": "of 255"},
+        }
+        names = (case.pair.person, case.pair.sides[0].name)
+        return [
+            Result(
+                method, seed, self.directions[case.side], protocol, key, scores["unit"], *names, scores[key]
+            )
+            for protocol, scores in by_protocol.items()
+            for key in KEYS[protocol]
+            if key in scores
+        ]
+
+
+def _masks_of(pairs: Sequence[ScanPair], spec: str | Path) -> dict[str, Found]:
+    masks, names = {mask.name: mask for mask in find_scans(spec)}, [pair.sides[0].name for pair in pairs]
+    partners = match(names, list(masks), "masks")
+    if lonely := [name for name in names if name not in partners]:
+        raise InputError(f"{spec} has no mask named like {listed(lonely)}; give one for every test pair")
+    return {name: masks[partners[name]] for name in names}
+
+
+def _typical_value(scans: Sequence[Found]) -> float:
+    """Return the median inside the training scans' bodies, in the unit of the scores."""
+    medians = []
+    for scan in map(read_checked, scans[:: -(-len(scans) // SCANS_FOR_THE_CONSTANT)]):
+        if (body := body_mask(scan)).any():
+            medians.append(np.median(in_score_unit(scan, body)[body]))
+    return float(np.median(medians or 0))

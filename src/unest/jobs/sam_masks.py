@@ -1,0 +1,67 @@
+"""Put SAM's mask beside each stored slice. A finished mask is kept, so a stopped run goes on."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from unest.atomic import atomically
+from unest.networks.sam import Segmenter
+from unest.prepare.store import DEPTH, IMAGE, MASK
+
+logger = logging.getLogger(__name__)
+
+
+def fill_sam_masks(
+    scans: Sequence[np.ndarray],
+    model: str,
+    cache: Path,
+    device: torch.device,
+    on_progress: Callable[[float], None],
+) -> None:
+    """Write the mask layer of every slice that shows some body."""
+    slices = [
+        (layers, cache / f"{_digest(layers, model)}.png")
+        for scan in scans
+        for layers in scan
+        if layers[DEPTH].any()
+    ]
+    missing = {path: layers for layers, path in slices if not path.exists()}
+    if missing:
+        logger.info("SAM has %d of %d slices to do; timing the first", len(missing), len(slices))
+        segment = Segmenter(model, device)
+        for done, (path, layers) in enumerate(missing.items(), 1):
+            start = time.monotonic()
+            with atomically(path) as partial:
+                Image.fromarray(segment(as_picture(layers[IMAGE]), layers[DEPTH] > 0)).save(partial)
+            if done == 1:
+                _tell_time(time.monotonic() - start, len(missing) - 1)
+            on_progress(done / len(missing))
+    for layers, path in slices:
+        with Image.open(path) as mask:
+            layers[MASK] = np.asarray(mask)
+
+
+def as_picture(values: np.ndarray) -> np.ndarray:
+    """SAM knows photographs, so a slice is stretched over all 8 bits."""
+    signal = values.astype(np.float32) - values.min()
+    return (signal * (255 / max(float(signal.max()), 1e-6))).round().astype(np.uint8)
+
+
+def _digest(layers: np.ndarray, model: str) -> str:
+    return hashlib.sha256(f"{model} {layers.shape[1:]}".encode() + layers[IMAGE].tobytes()).hexdigest()[:32]
+
+
+def _tell_time(seconds: float, left: int) -> None:
+    logger.info(
+        "at %.1f s a slice, the rest will take about %s (h:mm:ss). After Ctrl-C the same command goes on, "
+        "and --masks fast takes no time",
+        seconds,
+        timedelta(seconds=round(seconds * left)),
+    )

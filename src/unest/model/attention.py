@@ -1,0 +1,65 @@
+"""Where a generator looks when it translates one voxel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from unest.errors import InputError, ModelError
+from unest.networks.applying import padded
+from unest.networks.generator import Generator
+from unest.prepare.morphology import bounds
+from unest.prepare.slices import AIR_MARGIN, Slices
+
+
+@dataclass(frozen=True)
+class AttentionMap:
+    """One slice as the network sees it: (rows, columns) at the model's pixel size, cut to the body's box."""
+
+    voxel: tuple[int, ...]
+    pixel: tuple[int, int]
+    """The voxel's row and column."""
+    image: np.ndarray
+    synthetic: np.ndarray
+    """Both in the networks' range, where air is -1."""
+    foreground: np.ndarray | None
+    """The predicted probability of the body, if the generator has one."""
+    weights: np.ndarray
+    """(blocks, rows, columns): the share of the attention that each pixel's token gets."""
+
+
+@torch.no_grad()
+def attention_map(generator: Generator, slices: Slices, voxel: Sequence[int]) -> AttentionMap:
+    index, row, column = _place(slices, voxel)
+    rows, columns = bounds(slices.body, AIR_MARGIN)
+    image = slices.values[index, rows, columns]
+    row, column = row - rows.start, column - columns.start
+    if not (0 <= row < image.shape[0] and 0 <= column < image.shape[1] and slices.body[index].any()):
+        raise InputError(
+            f"voxel {tuple(voxel)} is air that the network never sees; choose one nearer the body"
+        )
+    device = next(generator.parameters()).device
+    seen, top, left = padded(generator, torch.tensor(image[None], device=device))
+    weights, made = generator.attention(seen, top + row, left + column), generator(seen)
+    if weights is None:
+        raise ModelError("this model's generator has no attention to show; give a UNest or a UNETR")
+
+    def on_slice(maps: Tensor) -> np.ndarray:
+        pixels = F.interpolate(maps[None].float(), seen.shape[2:])[0].cpu().numpy()
+        return pixels[:, top : top + image.shape[0], left : left + image.shape[1]]
+
+    foreground = None if made.foreground is None else on_slice(made.foreground[0].sigmoid())[0]
+    return AttentionMap(
+        tuple(voxel), (row, column), image, on_slice(made.image[0])[0], foreground, on_slice(weights)
+    )
+
+
+def _place(slices: Slices, voxel: Sequence[int]) -> list[int]:
+    layout, place = slices.layout, []
+    for order, (axis, size) in enumerate(zip(layout.axes, layout.shape, strict=True)):
+        index = size - 1 - voxel[axis] if order in layout.flipped else voxel[axis]
+        place.append(int((index + 0.5) * slices.values.shape[order] / size))
+    return place

@@ -1,0 +1,26 @@
+"""Generators by the name that settings and model files know them by."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from unest.networks.generator import GeneratorSettings
+from unest.networks.resnet import BlendingSettings, ResNetSettings
+from unest.networks.unest import UNestSettings
+from unest.networks.unetr import SwinUNETRSettings, UNETRSettings
+
+GENERATORS: dict[str, type[GeneratorSettings]] = {
+    settings().kind: settings
+    for settings in (UNestSettings, ResNetSettings, BlendingSettings, UNETRSettings, SwinUNETRSettings)
+}
+
+
+def _as_its_kind(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if (kind := str(value.get("kind", "unest"))) not in GENERATORS:
+        raise ValueError(f"the kinds are {', '.join(GENERATORS)}")
+    return GENERATORS[kind].model_validate(value)
+
+
+AnyGenerator = Annotated[SerializeAsAny[GeneratorSettings], BeforeValidator(_as_its_kind)]

@@ -1,0 +1,156 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tomli_w
+
+import unest
+from tests.made import QUICK, TINY, person
+from unest.evaluation.scores import score
+from unest.jobs.entrants import entrants
+from unest.training.methods import BUILT_IN, METHODS
+
+SETTINGS = {
+    "methods": {
+        "unest": QUICK,
+        "no_attention": {**QUICK, "generator": {**QUICK["generator"], "scope": "none"}},
+        "cyclegan": TINY["cyclegan"],
+    }
+}
+SMALL = {"spacing": (4, 4, 12)}
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Aligned people, as SynthRAD lays them out. One's name would be a formula in a spreadsheet."""
+    folder = tmp_path_factory.mktemp("paired")
+    for seed, name in enumerate(["=1+1", "<b>", "c", "d", "e"], 20):
+        someone = person(seed, **SMALL)
+        for kind, scan in (
+            ("mr", someone.mr),
+            ("ct", someone.ct),
+            ("mask", unest.Scan(someone.mask, someone.ct.affine)),
+        ):
+            scan.write(folder / ("test" if seed < 22 else "more") / name / f"{kind}.nii")
+    (folder / "c.toml").write_text(tomli_w.dumps(SETTINGS))
+    return folder
+
+
+@pytest.fixture
+def command(cohort, data, tmp_path):
+    sets = ("compare", cohort / "mr", cohort / "ct", "--from", "mr", "--to", "ct")
+    test = (
+        "--test",
+        data / "test/*/mr.nii",
+        data / "test/*/ct.nii",
+        "--test-masks",
+        data / "test/*/mask.nii",
+    )
+    return (*sets, *test, "--config", data / "c.toml", "--out", tmp_path / "out", "--steps", 2)
+
+
+def test_tables_page_and_resuming(cli, command, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    assert "One seed" in cli(*command, "--methods", "unest").out
+    first = (out / "runs/unest/seed-0/model.safetensors").stat().st_mtime_ns
+    outcome = cli(*command, "--seeds", 2)
+    assert outcome.code == 0
+    assert (out / "runs/unest/seed-0/model.safetensors").stat().st_mtime_ns == first
+    assert all(text in outcome.out for text in ("no_attention", "(water)", "CT → MR", "±", "Holm"))
+    assert unest.load(out / "runs/no_attention/seed-1").description.generator.scope == "none"
+
+    table = {
+        row["method"]: row
+        for row in rows_of(out / "table.csv")
+        if (row["direction"], row["protocol"], row["score"]) == ("MR → CT", "mask", "mae")
+    }
+    tested = [person(seed, **SMALL) for seed in (20, 21)]
+    by_seed = [
+        np.mean([score(model.translate(p.mr, force=True), p.ct, p.mask)["mae"] for p in tested])
+        for model in (unest.load(out / f"runs/cyclegan/seed-{seed}") for seed in (0, 1))
+    ]
+    assert float(table["cyclegan"]["mean"]) == pytest.approx(np.mean(by_seed), rel=1e-3)
+    assert float(table["cyclegan"]["sd"]) == pytest.approx(np.std(by_seed, ddof=1), rel=0.02)
+    water = np.mean([np.abs(p.ct.voxels[p.mask]).mean() for p in tested])
+    assert float(table["(water)"]["mean"]) == pytest.approx(water, rel=1e-3)
+
+    assert {row["person"] for row in rows_of(out / "subjects.csv")} == {"'=1+1", "_b_"}
+    assert r"no\_attention &" in (out / "table.tex").read_text(encoding="utf-8")
+    assert "| cyclegan |" in (out / "table-paper-protocol.md").read_text(encoding="utf-8")
+    assert (out / "report.html").read_text(encoding="utf-8").count('alt="Error"') == 3 * 2 * 2
+
+    monkeypatch.setattr(unest.Model, "translate", None)  # finished runs are not scored again
+    again = json.loads(cli(*command, "--seeds", 2, "--json").out)
+    assert again["standings"][0]["mean"] == float(table["unest"]["mean"])
+
+
+def test_without_a_test_set_the_people_are_split(data, tmp_path):
+    sets, options = (data / "more/*/mr.nii", data / "more/*/ct.nii"), {"config": QUICK, "steps": 1}
+    done = unest.compare(
+        *map(str, sets),
+        source_modality="mr",
+        target_modality="ct",
+        out=tmp_path,
+        methods=["unest"],
+        **options,
+    )
+    roles = {(row["person"], row["role"]) for row in rows_of(tmp_path / "split.csv")}
+    assert sorted(role for _, role in roles) == ["test", "training", "validation"]
+    assert {(result.person, "test") for result in done.results} < roles
+    assert "2 MR scans, 1 held out" in (tmp_path / "runs/unest/seed-0/report.html").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_a_method_that_fails_is_left_out_and_the_rest_are_kept(cli, command, tmp_path, monkeypatch):
+    first, *_ = METHODS["cyclegan"].terms
+    broken = replace(first, loss=lambda step: first.loss(step) * np.nan)
+    monkeypatch.setitem(METHODS, "cyclegan", replace(METHODS["cyclegan"], terms=(broken,)))
+    outcome = cli(*command, "--methods", "cyclegan,unest", "--steps", 21)
+    assert outcome.code == 1
+    assert "cyclegan is left out" in outcome.out
+    assert {row["method"] for row in rows_of(tmp_path / "out/table.csv")} == {
+        "unest",
+        "(constant)",
+        "(water)",
+    }
+
+
+def test_what_cannot_be_compared_is_refused_before_training(cli, command, cohort, data, tmp_path):
+    ct = person(20, **SMALL).ct
+    replace(ct, affine=ct.affine + np.eye(4, k=3) * 60).write(tmp_path / "moved.nii")
+    one = data / "test/=1+1"
+    refusals = {
+        "did you mean 'cyclegan'": cli(*command, "--methods", "cyclgan"),
+        "both a test scan and a training scan": cli(*command, "--test", cohort / "mr", cohort / "ct"),
+        "cannot compare": cli(
+            *command, "--test", one / "mr.nii", tmp_path / "moved.nii", "--test-masks", one / "mask.nii"
+        ),
+        "--test SOURCE TARGET": cli(
+            *command[:2], data / "test/*/ct.nii", *command[3:7], "--out", tmp_path / "out"
+        ),
+    }
+    for cause, outcome in refusals.items():
+        assert outcome.code == 1
+        assert cause in outcome.err
+    assert not (tmp_path / "out").exists()
+
+
+def test_settings_of_a_method_lie_over_the_common_ones_and_options_over_both():
+    from_file = {"minutes": 3, "batch": 2, "methods": {"cyclegan": {"batch": 4, "steps": 9}}}
+    chosen = entrants([], from_file, {"masks": "fast"})
+    assert list(chosen) == list(BUILT_IN)
+    assert chosen["cyclegan"] == {"method": "cyclegan", "batch": 4, "steps": 9, "masks": "fast"}
+    assert entrants(["cyclegan"], from_file, {"minutes": 1})["cyclegan"].keys() == {
+        "method",
+        "batch",
+        "minutes",
+    }
+    with pytest.raises(unest.InputError, match="cannot label"):
+        entrants([], {"methods": {"../up": {}}}, {})
