@@ -1,4 +1,4 @@
-"""What each part of the recipe is worth: short MR to CT runs, each without one part.
+"""What each part of the recipe is worth: short MR to CT runs, each with one part changed.
 
 python benchmarks/ablation.py DATA/sarcoma [--minutes 1.5] [--only NAME ...]
 """
@@ -15,9 +15,9 @@ VARIANTS = {
     "everything": {},
     "warm-start-only": {"warm_start": 1},
     "no-fitting": {"contrast_steps": 0},
-    "no-teacher": {"weights": {"teacher": 0, "adversarial": 0}},
+    "no-teacher": {"weights": {"teacher": 0}},
     "no-outline": {"weights": {"outline": 0}},
-    "no-adversarial": {"weights": {"adversarial": 0}},
+    "with-adversarial": {"weights": {"adversarial": 0.01}},
 }
 
 
@@ -31,7 +31,7 @@ def main() -> None:
     subjects = subjects_of(arguments.data, "mr-ct")
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as out:
-            config = {"crop": 48, "minutes": arguments.minutes, **VARIANTS[name]}
+            config = {"minutes": arguments.minutes, **VARIANTS[name]}
             model = unest.train(*sets, source_modality="mr", target_modality="ct", out=out, config=config)
         ct, mr = (scores(model, subjects, reverse=reverse) for reverse in (False, True))
         print(f"| {name} | {ct['mae']:.1f} | {ct['bone_dice']:.2f} | {mr['mae']:.1f} |", flush=True)

@@ -1,6 +1,6 @@
 """Train briefly on phantoms of other anatomy, contrasts and file kinds, and score on unseen ones.
 
-python benchmarks/phantoms.py [CASE ...] [--steps 1000]
+python benchmarks/phantoms.py [CASE ...] [--steps 2000]
 """
 
 import argparse
@@ -88,7 +88,6 @@ def measure(name: str, case: Case, steps: int, folder: Path) -> dict[str, float]
         target_modality=case.truth(0).modality,
         out=folder / "run",
         steps=steps,
-        config={"crop": 48},
     )
     rows = []
     for seed in UNSEEN:
@@ -128,7 +127,7 @@ def measure(name: str, case: Case, steps: int, folder: Path) -> dict[str, float]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=2000)
     arguments = parser.parse_args()
     for name in arguments.cases:
         with tempfile.TemporaryDirectory() as scratch:

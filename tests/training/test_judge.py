@@ -10,6 +10,7 @@ import unest
 from tests.made import HEAD_MODEL, person, prepared
 from unest.checks import Check
 from unest.networks.applying import translate_slices
+from unest.phantoms.person import phantom
 from unest.training.checkpoint import Kept
 from unest.training.judge import Judge, Judgement
 
@@ -95,3 +96,12 @@ def test_which_checkpoint_is_kept(scores, failing, tolerance, chosen):
         for step, score in enumerate(scores)
     ]
     assert reduce(lambda kept, later: kept.or_later(later, tolerance), judged).step == chosen
+
+
+def test_a_true_translation_is_in_order_however_lean_the_held_out_person(tmp_path):
+    cohort = prepared(
+        tmp_path, *([phantom(seed).ct for seed in seeds] for seeds in ([2, 1, 3], [0, 50, 51])), ("ct", "ct")
+    )
+    scans = cohort.scans(tmp_path)
+    judge = Judge(cohort.plan, [scans[0][:1], scans[1][:1]], scans)
+    assert all(check.passed for check in judge(0, np.copy, np.copy).checks)

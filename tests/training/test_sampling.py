@@ -42,7 +42,7 @@ def test_losses_are_finite_with_one_kind_of_token(tmp_path, image, depth):
     layers = np.array([image, depth, 0, image], np.float16)[:, None, None] * np.ones(
         (3, 4, 40, 40), np.float16
     )
-    settings = Settings(**QUICK)
+    settings = Settings(**QUICK, weights={"adversarial": 0.01})
     contrast = fit_contrast(
         prepared(tmp_path / "real", [person(0).mr], [person(1).ct]).scans(tmp_path / "real"), plan, 0, 5
     )
@@ -50,7 +50,7 @@ def test_losses_are_finite_with_one_kind_of_token(tmp_path, image, depth):
     seen = {}
     for number in range(16):
         seen |= trainer.step(number, 0.5, "real scans" if number >= 8 else "warm start")
-    assert seen.keys() == {name for name, weight in trainer.weights.items() if weight}
+    assert seen.keys() == {term.name for term in trainer.terms}
     assert np.isfinite(list(seen.values())).all()
 
 

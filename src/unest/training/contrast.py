@@ -3,7 +3,7 @@
 Values here are signals: the networks' range plus 1, so that air is 0.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import torch
@@ -11,11 +11,14 @@ from torch import Tensor
 
 from unest.modalities import MODALITIES
 from unest.prepare.plan import Plan
+from unest.training.blurring import blur
 from unest.training.dice import Dice
 from unest.training.sampling import Crops
 
 TABLE_SIZE = 512
 BRIGHTEST = 2.0
+FLUID_HU = (24, 12)
+"""From where a pixel is no fluid to where it is all fluid."""
 MARROW_HU = (-170, -45)
 """The range of soft tissue that marrow is imitated as: from all fat to half water."""
 CORTEX_HU, SPONGY_BONE_HU = (600, 1300), (800, 1450)
@@ -72,6 +75,11 @@ class Contrast:
     spread: Tensor
     """How much one tissue's signal varies, as a logarithm."""
     noise: Tensor
+    fluid: Tensor = field(default_factory=lambda: torch.ones(()))
+    """Fluid's signal as a share of that of tissue as dense."""
+    rim: Tensor = field(default_factory=lambda: torch.ones(()))
+    rim_mm: Tensor = field(default_factory=lambda: torch.ones(()))
+    """A gain down to this depth. Where the guide cannot tell fat from other tissue, its place can."""
 
     def to(self, device: torch.device) -> "Contrast":
         return Contrast(**{name: value.to(device) for name, value in vars(self).items()})
@@ -81,14 +89,15 @@ class Contrast:
         wave = torch.cos(self.knots * dice.uniform(5, 16) + dice.uniform(0, 2 * torch.pi))
         values = self.values * (1 + wave * dice.uniform(0, amount))
         if roles.knows_tissues and not roles.is_coarse:
-            # The fit overstates how much muscle differs from other soft tissue, to make up for CT's noise.
+            # CT's noise leaves it unsure how much muscle differs from other soft tissue.
             both = values[..., -2:].mean(-1, keepdim=True)
             values[..., 1:] = torch.lerp(both, values[..., 1:], dice.uniform(-0.6, 1.2))
-            # Fluid and tumours are bright in one sequence and dark in the next, and too rare to fit.
-            values[..., 1:2] *= (dice.uniform(-1, 1) * dice.uniform(0, 1)).exp()
-            values[..., 1:3] *= (dice.uniform(-0.5, 1) * dice.uniform(0, 0.6)).exp()
+            # Tumours are bright in one sequence and dark in the next, and too rare to fit.
+            values[..., 1:-2] *= (dice.uniform(-0.5, 1) * dice.uniform(0, 0.6)).exp()
+        fluid = self.fluid * (dice.uniform(-1, 1) * dice.uniform(0, 0.8)).exp()
+        marrow = self.marrow * dice.uniform(0.8, 1.15)
         edge, skin = (mm * dice.uniform(0.7, 1.6) for mm in (self.edge_mm, self.skin_mm))
-        return replace(self, values=values, edge_mm=edge, skin_mm=skin)
+        return replace(self, values=values, edge_mm=edge, skin_mm=skin, fluid=fluid, marrow=marrow)
 
 
 def tissue_signal(crops: Crops, contrast: Contrast, roles: Roles, dice: Dice) -> Tensor:
@@ -96,12 +105,17 @@ def tissue_signal(crops: Crops, contrast: Contrast, roles: Roles, dice: Dice) ->
     guide = crops.tissue + 1
     surface = ((crops.depth + 0.3) / contrast.edge_mm).clamp(max=1)
     if not roles.knows_tissues:
-        return _looked_up(guide, contrast) * surface
+        rim = ((contrast.rim_mm - crops.depth) / 3 + 0.5).clamp(0, 1)
+        return _looked_up(guide, contrast) * surface * (1 + (contrast.rim - 1) * rim)
     # CT blurs a thin cortex into the marrow, which is mostly fat however dense the bone around it.
     marrow = ((cast(Tensor, crops.bone_depth) - dice.uniform(0.2, 3.0)) / 1.5).clamp_(0, 1)
+    # What bone encloses may also be an eye or the spinal cord.
+    marrow *= _rise(guide, roles.hu(60), roles.hu(120)).clamp_(min=dice.uniform(0, 1).gt_(0.2))
     # Skin is too thin to show on CT, but it is water, not fat.
     skin = ((contrast.skin_mm + 1.5 - crops.depth) / 3).clamp(0, 1)
     soft = _looked_up(_soft_tissue(guide, marrow, contrast, roles, dice), contrast)
+    if not roles.is_coarse:
+        soft = soft * (1 + (contrast.fluid - 1) * (_fluid_share(crops, roles, dice) * (1 - marrow)))
     soft = torch.lerp(soft, contrast.values[..., -1:], skin)
     return soft * _filled_share(guide, marrow, contrast, roles, dice) * surface
 
@@ -120,6 +134,18 @@ def _soft_tissue(ct: Tensor, marrow: Tensor, contrast: Contrast, roles: Roles, d
     hu = roles.hu
     soft = torch.lerp(ct, contrast.core, _rise(ct, hu(80), hu(130))) + dice.uniform(-6, 6) * (hu(1) - hu(0))
     return torch.lerp(soft, dice.uniform(*map(hu, MARROW_HU)), marrow)
+
+
+def _fluid_share(crops: Crops, roles: Roles, dice: Dice) -> Tensor:
+    """Return how much of each pixel is fluid."""
+    ct, pixel_mm = crops.tissue + 1, roles.plan.pixel_mm
+    bone = (cast(Tensor, crops.bone_depth) > 0).float()
+    layers = torch.cat([(ct < roles.hu(-15)).float(), bone, bone * crops.depth], dim=1)
+    fat, bone, bone_depth = blur(layers, (dice.uniform(1, 2.5) / pixel_mm).clamp(min=0.6)).split(1, dim=1)
+    # On CT a skull outshines the fluid that lines it, which lies deeper than the bone nearby.
+    lining = (bone * dice.uniform(0, 8)).clamp_(max=1) * (bone * (crops.depth + 0.1) > bone_depth)
+    # A mix of fat and muscle is as dense as fluid, but lies beside fat.
+    return torch.maximum(_rise(ct, *map(roles.hu, FLUID_HU)), lining) * (fat < 0.05)
 
 
 def _filled_share(ct: Tensor, marrow: Tensor, contrast: Contrast, roles: Roles, dice: Dice) -> Tensor:

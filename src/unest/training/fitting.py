@@ -16,10 +16,11 @@ from torch.nn import functional as F
 
 from unest.prepare.appearance import DEEPEST_MM
 from unest.prepare.plan import Plan
+from unest.training.blurring import blur
 from unest.training.contrast import BRIGHTEST, Contrast, Roles, tissue_signal
 from unest.training.dice import Dice, Share
 from unest.training.sampling import Crops, draw_crops
-from unest.training.simulation import ARTEFACTS, blur
+from unest.training.simulation import artefacts
 
 CROP, CROPS_A_STEP, MANY_CROPS = 40, 48, 400
 BAND_EDGES_MM = (0, 1.6, 3.1, 4.6, 7, 11, 16, DEEPEST_MM - 1, np.inf)
@@ -29,8 +30,8 @@ ROUGHNESS_WEIGHT = 0.005
 DARKEST_TISSUE = 0.22
 """As a share of the brightest. Else the fit may make muscle black, and the model takes it for bone."""
 
-TISSUE_KNOTS_HU = (-90, 8, 22, 38, 50)
-"""Fat, fluid, two for brain or tumour, and muscle."""
+TISSUE_KNOTS_HU = (-90, 22, 38, 50)
+"""Fat, two for brain or tumour, and muscle."""
 COARSE_KNOTS_HU = (-90, 20)
 KNOT_PERCENTILES, COARSE_KNOT_PERCENTILES = (2, 10, 30, 50, 70, 90, 97, 99.7), (15, 85)
 CLOSEST_KNOTS = 0.04
@@ -39,18 +40,23 @@ SCALARS = {
     # lowest, first guess, highest
     "edge_mm": (0.3, 2.0, 12.0),
     "skin_mm": (0.3, 1.0, 2.0),
-    "marrow": (0.3, 0.8, 1.0),
+    "marrow": (0.6, 0.8, 1.0),
     "lung": (0.01, 0.15, 2.0),
     "spread": (0.01, 0.08, 0.4),
+    "fluid": (0.3, 1.0, 4.0),
+    "rim": (0.25, 1.0, 4.0),
+    "rim_mm": (4.0, 8.0, 14.0),
 }
+LATE = {"rim", "rim_mm"}
+"""Fitted only once the table is chosen: with them, a table that is upside down could fit as well."""
 
 
 def fit_contrast(scans: Sequence[Sequence[np.ndarray]], plan: Plan, seed: int, steps: int) -> Contrast:
     """Start from rising, falling and peaked contrasts, and go on with the one that fits best."""
     fit = _Fit(scans, Roles(plan), seed)
-    candidates = [fit.improved(start, steps // 5, rate=0.08) for start in fit.starts()]
+    candidates = [fit.improved(start, steps // 5, 0.08, fixed=LATE) for start in fit.starts()]
     best = min(candidates, key=lambda contrast: float(fit.mismatch(contrast, 0, MANY_CROPS)))
-    return fit.improved(best, steps * 2 // 5, rate=0.04)
+    return fit.improved(best, steps * 2 // 5, 0.04, fixed=LATE if fit.roles.is_coarse else set())
 
 
 class _Fit:
@@ -65,38 +71,50 @@ class _Fit:
 
     def mismatch(self, contrast: Contrast, step: int, count: int) -> Tensor:
         crops, dice = self._draw(self.roles.guide, step, count)
-        sigma = dice.uniform(*ARTEFACTS[self.roles.modalities[1]].blur_mm) / self.roles.plan.pixel_mm
+        sigma = dice.uniform(*artefacts(self.roles).blur_mm) / self.roles.plan.pixel_mm
         signal = blur(tissue_signal(crops, contrast, self.roles, dice), sigma)
         signal = signal * (1 + contrast.spread * dice.uniform(-1.7, 1.7))
         noise = contrast.noise * torch.from_numpy(dice.common.standard_normal(signal.shape, np.float32))
         found = _histograms(signal + noise, crops.depth)
         distances = [(found[band] - self.wanted[band]).abs().mean() for band in found if band in self.wanted]
-        return sum(distances) / max(1, len(distances)) + ROUGHNESS_WEIGHT * self._roughness(contrast.values)
+        return sum(distances) / max(1, len(distances)) + ROUGHNESS_WEIGHT * self._roughness(contrast)
 
-    def _roughness(self, values: Tensor) -> Tensor:
+    def _roughness(self, contrast: Contrast) -> Tensor:
         """A table that goes up and down would match any histogram, by amplifying the guide's noise."""
-        rises = values.diff()
-        if self.roles.knows_tissues:  # fat may differ freely, muscle a little, the rest hardly
-            return rises[1:].abs().sum() + 20 * rises[1:-1].abs().sum()
-        return rises.abs().sum() - rises.sum().abs()
+        rises = contrast.values.diff()
+        if self.roles.knows_tissues:  # fat may differ freely, fluid and muscle a little, the rest hardly
+            return 0.3 * contrast.fluid.log().abs() + 4 * rises[1:].abs().sum() + 20 * rises[1:-1].abs().sum()
+        return 0.3 * contrast.rim.log().abs() + rises.abs().sum() - rises.sum().abs()
 
-    def improved(self, start: Contrast, steps: int, rate: float) -> Contrast:
+    def improved(self, start: Contrast, steps: int, rate: float, *, fixed: set[str]) -> Contrast:
         values = start.values.clone().requires_grad_()
-        logs = {name: getattr(start, name).log().requires_grad_() for name in SCALARS}
-        groups: list[dict] = [{"params": [values], "lr": rate}, {"params": logs.values(), "lr": 2 * rate}]
+        # Soft tissues also move together, which their roughness would hinder if each had to move alone.
+        watery = torch.arange(len(values)).clamp(max=1) * self.roles.knows_tissues
+        shift = torch.zeros((), requires_grad=True)
+        logs = {name: getattr(start, name).log().requires_grad_() for name in SCALARS if name not in fixed}
+        groups: list[dict] = [
+            {"params": [values, shift], "lr": rate},
+            {"params": logs.values(), "lr": 2 * rate},
+        ]
         optimiser = torch.optim.Adam(groups, betas=(0.8, 0.95))
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
 
         def current() -> Contrast:
-            scalars = {name: log.exp().clamp(*SCALARS[name][::2]) for name, log in logs.items()}
-            darkest = DARKEST_TISSUE * values.detach().max() if self.roles.knows_tissues else torch.zeros(())
-            return replace(start, values=values.clamp(min=darkest), **scalars)
+            return replace(
+                start, values=values + shift * watery, **{name: log.exp() for name, log in logs.items()}
+            )
 
         for step in range(steps):
             optimiser.zero_grad()
             self.mismatch(current(), step + 1, CROPS_A_STEP).backward()
             optimiser.step()
             schedule.step()
+            with torch.no_grad():  # a clamp inside the loss would hold a value that once went too far
+                values.add_(shift * watery)
+                values.clamp_(min=DARKEST_TISSUE * values.max() * self.roles.knows_tissues)
+                shift.zero_()
+                for name, log in logs.items():
+                    log.clamp_(*np.log(SCALARS[name][::2]))
         with torch.no_grad():
             return current()
 

@@ -106,11 +106,11 @@ class Judge:
         if not all(np.isfinite(output).all() for output in outputs):
             return Judgement(np.inf, (Check("Finite", False, "the output is not a number"),))
         dice = outline_dice([depth > 0 for depth in sample.depths], outputs, end, self.plan.pixel_mm)
-        # Two or three people may have much more or less bone than the cohort, so everyone counts here.
+        # Two or three people may differ much from the cohort in fat and bone, so everyone counts here.
         cohort = self.everyone[side].tissues(self.everyone[side].through(translate))
         checks = (
             outline_check(dice, self.plan.domains),
-            order_check(sample.tissues(outputs), real, end.label),
+            order_check(cohort, real, end.label),
             amounts_check(cohort, real, start, end),
         )
         if self.pairs:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from unest.networks.generator import GeneratorSettings
+from unest.training.contrast import Roles
 from unest.training.step import Step
 
 Phase = Literal["warm start", "real scans"]
@@ -23,6 +24,7 @@ class Term:
     every: int = 1
     """A costly loss is computed only in every so many steps."""
     offset: int = 0
+    applies: Callable[[Roles], bool] = lambda roles: True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,10 @@ from unest.training.dice import Dice
 
 TRIES_TO_HIT_THE_BODY = 12
 LARGEST_ZOOM = 1.25
+WIDEST_TURN = 0.5
+"""Radians, beyond the quarter turns."""
+BEND = 0.12
+"""How far a point may move, as a share of half the crop."""
 PLACE_SLACK = 0.03
 """How far apart, as a share of their scans, two matched slices may lie."""
 OUTERMOST_MM = 0.35
@@ -75,8 +79,8 @@ def draw_crops(scans: Sequence[np.ndarray], dice: Dice, size: int, *, zoom: floa
         pixels = pixels[:, :: -1 if bits & 2 else 1, :: -1 if bits & 1 else 1]
         crop[:] = pixels.swapaxes(1, 2) if bits & 4 else pixels
     layers = torch.from_numpy(crops).to(dice.device).float()
-    if cut != size:
-        layers = F.interpolate(layers, (size, size), mode="bilinear")
+    if zoom > 1:
+        layers = _warped(layers, size, dice)
     return Crops.of(layers)
 
 
@@ -100,6 +104,17 @@ def draw_slices(
         top, left = ((size - extent) // 2 for extent in pixels.shape[1:])
         canvas[:, top : top + pixels.shape[1], left : left + pixels.shape[2]] = pixels
     return Crops.of(torch.from_numpy(slices).to(dice.device).float())
+
+
+def _warped(layers: Tensor, size: int, dice: Dice) -> Tensor:
+    """Resample to `size`, turned and bent a little."""
+    even = torch.linspace(-1, 1, 4, device=dice.device)
+    x, y = torch.meshgrid(even, even, indexing="xy")
+    angle = dice.uniform(-WIDEST_TURN, WIDEST_TURN)
+    knots = torch.cat([x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()], dim=1)
+    knots += torch.from_numpy(dice.each(2, 4, 4).astype(np.float32) * 2 - 1).to(dice.device) * BEND
+    grid = F.interpolate(knots, (size, size), mode="bilinear", align_corners=True).permute(0, 2, 3, 1)
+    return F.grid_sample(layers, grid, padding_mode="reflection", align_corners=True)
 
 
 def _cut(scan: np.ndarray, places: np.ndarray, offset: Sequence[float], size: int) -> np.ndarray:

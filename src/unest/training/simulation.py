@@ -3,11 +3,12 @@
 What the simulation lacks, the model gets wrong: without dark vessels and fascia, they all become bone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from unest.training.blurring import blur
 from unest.training.contrast import Contrast, Roles, tissue_signal
 from unest.training.dice import Dice
 from unest.training.patterns import draw_patterns
@@ -18,8 +19,6 @@ LESION_HU = -18
 FAT_STREAK_HU = -130
 """MR shows sheets of fat that are too thin for CT. Muscle has them; tumours, which are less dense, do not."""
 MUSCLE_HU = (28, 41)
-TRUTH_BLUR_MM = 0.8
-"""Inside the body the truth is softened, since no scan places an edge exactly on another's."""
 
 
 @dataclass(frozen=True)
@@ -32,26 +31,40 @@ class Artefacts:
     gain: float
     shading: float
     mottle: float
-    lesions: tuple[float, float] = (0, 0)
+    lesions: tuple[float, float] | None = None
     """The darkest and brightest lesion, as the logarithm of its signal over that of the tissue."""
     fine_lines: bool = False
     noise_floor: float = 0
+    """The signal of air and dense bone, as a share of a typical tissue's."""
     falloff: float = 0
     """How much darker, as a logarithm, tissue far from a coil is than the scan's bright level implies."""
+    soften_mm: float = 0.9
+    """Inside the body the truth is blurred, since no scan places an edge exactly on another's."""
 
 
 ARTEFACTS = {
     "mr": Artefacts(
-        (0, 1.3), 0.2, 0.18, 0.15, 0.08, lesions=(-0.3, 0.6), fine_lines=True, noise_floor=0.05, falloff=0.55
+        (0, 1.3), 0.2, 0.18, 0.15, 0.08, lesions=(-0.3, 0.6), fine_lines=True, noise_floor=0.14, falloff=0.55
     ),
     "ct": Artefacts((0, 1.0), 0.02, 0.05, 0.06, 0.01),
-    "pet": Artefacts((2, 4.5), 0.2, 0.3, 0.15, 0.4, lesions=(-0.2, 1.2)),
+    "pet": Artefacts((2, 4.5), 0.2, 0.3, 0.15, 0.6, lesions=(-1.6, 2.2)),
 }
+
+
+def artefacts(roles: Roles) -> Artefacts:
+    guide, imitated = roles.modalities
+    most = ARTEFACTS[imitated]
+    if guide != imitated:
+        return most
+    # Two scans of one modality show the same vessels and lesions, which a model must not learn to wipe out.
+    return replace(
+        most, blur_mm=(0, 0.7), mottle=most.mottle / 4, lesions=None, fine_lines=False, soften_mm=0
+    )
 
 
 class Simulator:
     def __init__(self, roles: Roles, contrast: Contrast, size: int, seed: int, device: torch.device) -> None:
-        self.roles, self.contrast, self.most = roles, contrast.to(device), ARTEFACTS[roles.modalities[1]]
+        self.roles, self.contrast, self.most = roles, contrast.to(device), artefacts(roles)
         self.patterns = {
             name: torch.from_numpy(p).to(device) for name, p in draw_patterns(size, seed).items()
         }
@@ -70,15 +83,14 @@ class Simulator:
             crops = crops._replace(denoised=truth + self._fat_streaks(truth, dice) * soft)
         signal = tissue_signal(crops, self.contrast.varied(dice, most.contrast, self.roles), self.roles, dice)
         change = self.pattern("mottle", dice, 0, most.mottle)
-        # Between two scans of one modality, a lesion that shows in one shows in the other.
-        if len(set(self.roles.modalities)) > 1:
+        if most.lesions:
             lesion, strength = dice.choose(self.patterns["lesion"]).mul_(soft), dice.uniform(*most.lesions)
             change.addcmul_(lesion, strength)
             truth = truth + lesion * ((strength.abs() * 4).clamp(max=1) * LESION_HU * self.per_hu)
         signal *= change.exp_()
         if most.fine_lines:
             signal *= 1 - self.pattern("lines", dice, 0.3, 1)
-        softened = blur(truth, dice.uniform(TRUTH_BLUR_MM, TRUTH_BLUR_MM) / self.roles.plan.pixel_mm)
+        softened = blur(truth, dice.uniform(most.soften_mm, most.soften_mm) / self.roles.plan.pixel_mm)
         return self._scanned(signal, dice) - 1, torch.where(
             crops.depth > self.roles.plan.pixel_mm * 4 / 3, softened, truth
         )
@@ -103,16 +115,6 @@ class Simulator:
         most = self.most
         signal = blur(signal, dice.uniform(*most.blur_mm) / self.roles.plan.pixel_mm)
         signal = self.shaded(signal, dice)
-        floor = dice.uniform(-0.6, 1).clamp(min=0) * most.noise_floor
+        floor = dice.uniform(-0.6, 1).clamp(min=0) * most.noise_floor * self.contrast.values.median()
         noise = self.pattern("noise", dice, 0.2, 1.6).mul_(self.contrast.noise)
         return signal.square_().add_(floor**2).sqrt_().add_(noise).abs_()
-
-
-def blur(images: Tensor, sigma: Tensor) -> Tensor:
-    """Blur each square example by its own Gaussian, in pixels."""
-    place = torch.arange(images.shape[-1], device=images.device, dtype=images.dtype)
-    # The floor on the exponent avoids denormal numbers, which are very slow on a CPU.
-    weights = (
-        (-((place[:, None] - place) ** 2) * (0.5 / sigma.clamp(min=0.05) ** 2)).clamp_(min=-25).softmax(-1)
-    )
-    return weights @ images @ weights.mT

@@ -20,6 +20,9 @@ class Trainer:
         self.feed, self.settings, self.device = feed, feed.settings, feed.device
         self.method = METHODS[self.settings.method]
         self.weights = {term.name: term.weight for term in self.method.terms} | self.settings.weights
+        self.terms = [
+            term for term in self.method.terms if self.weights[term.name] and term.applies(feed.roles)
+        ]
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.settings.seed)
             self.networks = Networks(self.settings, teachers=self.method.simulates, pool=self.method.pool)
@@ -45,9 +48,7 @@ class Trainer:
     def step(self, number: int, progress: float, phase: Phase) -> dict[str, float] | None:
         """Learn from one batch. Return the losses, or None, with nothing changed, if they were not finite."""
         terms = [
-            term
-            for term in self.method.terms
-            if self.weights[term.name] and term.phase in (None, phase) and number % term.every == term.offset
+            term for term in self.terms if term.phase in (None, phase) and number % term.every == term.offset
         ]
         for weight in self._learning:
             weight.grad = None

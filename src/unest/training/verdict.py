@@ -75,9 +75,10 @@ def order_check(made: Tissues, real: Tissues, label: str) -> Check:
     rim, core = (np.median(real.band(name)) for name in ("rim", "core"))
     if abs(rim - core) < CLEAR_CONTRAST * (core + 1):
         return Check("Tissues in order", True, f"real {label} is about as bright under the skin as deeper in")
-    # The core's far quartile is muscle even in a person who is mostly fat.
+    # Even a lean rim has some fat at one end of its histogram, and a fat core some muscle at the other.
+    rim_share, core_share = (0.65, 0.25) if rim > core else (0.35, 0.75)
     real_gap, made_gap = (
-        np.median(tissues.band("rim")) - np.quantile(tissues.band("core"), 0.25 if rim > core else 0.75)
+        np.quantile(tissues.band("rim"), rim_share) - np.quantile(tissues.band("core"), core_share)
         for tissues in (real, made)
     )
     shade, kept = "brighter" if rim > core else "darker", made_gap / real_gap

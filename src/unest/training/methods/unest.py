@@ -11,9 +11,11 @@ UNEST = Method(
         Term("simulated", losses.simulated, 1),
         Term("imitation", losses.imitation, 1, "warm start", every=4),
         Term("cycle", losses.cycle, 1, "real scans", every=2),
+        # Left to its cycle, the way to PET learns to invent tumours.
+        Term("anchor", losses.imitation, 3, "real scans", every=4, applies=lambda roles: roles.is_coarse),
         Term("teacher", losses.teacher, 0.5, "real scans", every=2, offset=1),
         Term("outline", losses.outline, 4, "real scans", every=2, offset=1),
-        Term("adversarial", losses.adversarial, 0.01, "real scans", every=2, offset=1),
+        Term("adversarial", losses.adversarial, 0, "real scans", every=2, offset=1),
         Term("mask", losses.mask, 0.02),
     ),
     optimisers=muon_and_adam,

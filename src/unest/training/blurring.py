@@ -1,0 +1,14 @@
+"""A Gaussian blur as two matrix products, which is faster than a convolution on small crops."""
+
+import torch
+from torch import Tensor
+
+
+def blur(images: Tensor, sigma: Tensor) -> Tensor:
+    """Blur each square example by its own Gaussian, in pixels."""
+    place = torch.arange(images.shape[-1], device=images.device, dtype=images.dtype)
+    # The floor on the exponent avoids denormal numbers, which are very slow on a CPU.
+    weights = (
+        (-((place[:, None] - place) ** 2) * (0.5 / sigma.clamp(min=0.05) ** 2)).clamp_(min=-25).softmax(-1)
+    )
+    return weights @ images @ weights.mT
