@@ -25,16 +25,14 @@ class Case:
     source: Maker
     truth: Maker
     region: str = "head"
-    trained_on: Maker | None = None
-    """The target's training scans, where they differ from the truth."""
 
 
-def mr(contrast: str = "t1", region: str = "head", *, lesions: bool = True) -> Maker:
-    return lambda seed: phantom(seed, region, contrast=contrast, lesions=lesions).mr
+def mr(contrast: str = "t1", region: str = "head") -> Maker:
+    return lambda seed: phantom(seed, region, contrast=contrast).mr
 
 
-def ct(region: str = "head", *, lesions: bool = True) -> Maker:
-    return lambda seed: phantom(seed, region, lesions=lesions).ct
+def ct(region: str = "head") -> Maker:
+    return lambda seed: phantom(seed, region).ct
 
 
 def in_8_bits(make: Maker, low: float, high: float | None) -> Maker:
@@ -48,13 +46,6 @@ def in_8_bits(make: Maker, low: float, high: float | None) -> Maker:
     return made
 
 
-def larger_shifted_on_a_couch(seed: int) -> unest.Scan:
-    scan = ct()(seed)
-    voxels = np.pad(scan.voxels, ((30, 10), (30, 10), (0, 0)), constant_values=-1000)
-    voxels[5:-5, 24:28] = 300
-    return replace(scan, voxels=voxels, affine=scan.affine @ np.diag([1.15, 1.15, 1.15, 1]))
-
-
 CASES = {
     "head-t1": Case(mr(), ct()),
     "head-t2": Case(mr("t2"), ct()),
@@ -63,9 +54,6 @@ CASES = {
     "t1-to-t2": Case(mr(), mr("t2")),
     "cone-beam": Case(lambda seed: phantom(seed).cbct, ct()),
     "8-bit": Case(in_8_bits(mr(), 0, None), in_8_bits(ct(), -1000, 1500)),
-    "ct-larger-on-a-couch": Case(mr(), ct(), trained_on=larger_shifted_on_a_couch),
-    "lesions-in-mr-only": Case(mr("t2"), ct(), trained_on=ct(lesions=False)),
-    "lesions-in-ct-only": Case(mr("t2", lesions=False), ct(lesions=False), trained_on=ct()),
 }
 
 
@@ -77,10 +65,10 @@ def write(scan: unest.Scan, folder: Path, name: int) -> None:
         replace(scan, voxels=scan.voxels[..., index]).write(folder / f"{name}-{index:02}.png")
 
 
-def measure(name: str, case: Case, steps: int, folder: Path) -> dict[str, float]:
+def measure(case: Case, steps: int, folder: Path) -> dict[str, float]:
     for seed in range(PEOPLE):
         write(case.source(seed), folder / "source", seed)
-        write((case.trained_on or case.truth)(seed + 50), folder / "target", seed)
+        write(case.truth(seed + 50), folder / "target", seed)
     model = unest.train(
         folder / "source",
         folder / "target",
@@ -107,19 +95,6 @@ def measure(name: str, case: Case, steps: int, folder: Path) -> dict[str, float]
                 "bone Dice": scores["bone_dice"],
                 "air Dice": 2 * (air & real_air).sum() / (air.sum() + real_air.sum()),
             }
-        if name.startswith("lesions"):
-            ill, well = (
-                model.translate(mr("t2", lesions=lesions)(seed), force=True).voxels
-                for lesions in (True, False)
-            )
-            brain = mask & (abs(ct(lesions=False)(seed).voxels - 30) < 25) & ~someone.lesions
-            row |= {
-                "change in the lesion": np.abs(ill - well)[someone.lesions].mean(),
-                "change elsewhere": np.abs(ill - well)[brain].mean(),
-                "median error in soft tissue": np.median(
-                    np.abs(well - ct(lesions=False)(seed).voxels)[brain]
-                ),
-            }
         rows.append(row)
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
@@ -131,7 +106,7 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in arguments.cases:
         with tempfile.TemporaryDirectory() as scratch:
-            figures = measure(name, CASES[name], arguments.steps, Path(scratch))
+            figures = measure(CASES[name], arguments.steps, Path(scratch))
         print(f"{name}:", ", ".join(f"{key} {value:.2f}" for key, value in figures.items()), flush=True)
 
 

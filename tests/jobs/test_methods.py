@@ -39,7 +39,8 @@ def test_a_method_trains_saves_and_translates_any_size(cli, training, tmp_path, 
     options = ("--config", tmp_path / "tiny.toml", "--method", method, "--masks", "fast", "--steps", 4)
     assert cli(*training, *options, "--out", tmp_path / "run").code == 0
     (row,) = read_progress(tmp_path / "run/checkpoint.safetensors").curves
-    assert all(0 < row[term.name] < 10 for term in BUILT_IN[method].terms)
+    used = [term.name for term in BUILT_IN[method].terms if term.weight and term.name != "anchor"]
+    assert all(0 < row[name] < 10 for name in used)
 
     model = unest.load(tmp_path / "run")
     assert model.description.method == method

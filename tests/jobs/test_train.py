@@ -158,7 +158,7 @@ def test_a_folder_of_other_files_is_not_used(cli, training, tmp_path):
         (["--to", "mr"], "looks like a CT"),
         (["--minutes", "0"], "minutes"),
         (["--minutes", "1", "--steps", "5"], "not both"),
-        (["--method", "unets"], "did you mean 'unest'"),
+        (["--method", "unesst"], "did you mean 'unest'"),
         (["--device", "cuda:9"], "no device"),
         (["--config", "missing.toml"], "missing.toml"),
     ],

@@ -37,3 +37,10 @@ def test_fat_and_muscle_are_imitated_in_the_right_order(tmp_path, region, contra
     )
     assert fat > 1.3 * muscle if fat_is_bright else fat < 0.7 * muscle
     assert max(bone, air) < 0.5 * max(fat, muscle)
+
+
+@pytest.mark.parametrize(("contrast", "least", "most"), [("t1", 0, 0.6), ("t2", 1.5, 9)])
+def test_fluid_in_a_head_gets_its_own_signal(tmp_path, contrast, least, most):
+    mr = [person(seed, contrast=contrast, spacing=None).mr for seed in range(3)]
+    cohort = prepared(tmp_path, mr, [person(seed, spacing=None).ct for seed in range(3, 6)])
+    assert least < fit_contrast(cohort.scans(tmp_path), cohort.plan, 0, 200).fluid < most

@@ -45,7 +45,7 @@ def attention(
     """
     model = model if isinstance(model, Model) else load(model, device=device)
     start, end = model.plan.domains[reverse], model.plan.domains[not reverse]
-    scan = read(scan, series=series)
+    scan = read(scan, start.modality, series=series)
     if out is not None:
         _check_picture_path(Path(out), [model.path, *sources_of(scan)], overwrite)
     if not (check := kind_check(scan, start, end, reverse=reverse)).passed and not force:

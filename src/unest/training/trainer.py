@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -35,10 +34,6 @@ class Trainer:
             torch.optim.Adam(self.networks.discriminators.parameters(), betas=(0.5, 0.999), foreach=True),
         ]
         self._learning = [weight for weight in self.networks.parameters() if weight.requires_grad]
-        self._generators, self._averaged, self._teachers = (
-            cast(list[Tensor], list(part.parameters()))
-            for part in (self.networks.generators, self.networks.averaged, self.networks.teachers)
-        )
         self._parts = feed.in_parts()
         self._run: nn.Module = self.networks
         if feed.share.processes > 1:
@@ -86,16 +81,9 @@ class Trainer:
             optimiser.step()
         # Early weights are so poor that the average must forget them sooner.
         kept = min(method.averaging, number / (number + 10))
-        torch._foreach_lerp_(self._averaged, self._generators, 1 - kept)
-        for averaged, own in zip(
-            self.networks.averaged.buffers(), self.networks.generators.buffers(), strict=True
-        ):
-            averaged.copy_(own)
-        if phase == "warm start" and self._teachers:
-            torch._foreach_copy_(
-                [*self._teachers, *self.networks.teachers.buffers()],
-                [*self._averaged, *self.networks.averaged.buffers()],
-            )
+        _move_towards(self.networks.averaged, self.networks.generators, 1 - kept)
+        if phase == "warm start" and self.networks.teachers:
+            _move_towards(self.networks.teachers, self.networks.averaged, 1)
 
     def state(self) -> dict[str, Tensor]:
         tensors = {f"networks.{name}": value for name, value in self.networks.state_dict().items()}
@@ -118,6 +106,13 @@ class Trainer:
                 laid_out = torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value
                 state.setdefault(int(number), {})[name] = laid_out
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+
+
+def _move_towards(follower: nn.Module, leader: nn.Module, share: float) -> None:
+    weights: list[Tensor] = list(follower.parameters())
+    torch._foreach_lerp_(weights, list(leader.parameters()), share)
+    for own, leading in zip(follower.buffers(), leader.buffers(), strict=True):
+        own.copy_(leading)
 
 
 def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
