@@ -132,6 +132,12 @@ def test_other_generators_export_to_onnx(cohort, tmp_path, method):
     np.testing.assert_allclose(theirs, translate_slices(model.generators[0], slices), atol=2e-3)
 
 
+def test_swin_unetr_is_not_exported(cohort, tmp_path):
+    train(cohort, tmp_path, "swin-unetr", steps=1)
+    with pytest.raises(unest.ModelError, match="one size"):
+        unest.export(tmp_path, out=tmp_path / "model.onnx", force=True)
+
+
 @pytest.mark.parametrize(
     ("module", "options", "extra"),
     [("monai.networks", ["--method", "unetr"], "baselines"), ("transformers", ["--masks", "sam"], "sam")],

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from unest.atomic import atomically
-from unest.errors import needs_extra
+from unest.errors import ModelError, needs_extra
 from unest.model.model import Model
 from unest.networks.applying import apply
 from unest.networks.generator import Generator
@@ -39,6 +39,8 @@ class _AnySize(nn.Module):
 def write_onnx(model: Model, path: Path, *, reverse: bool) -> None:
     with needs_extra("onnx", "ONNX export"):
         import onnxscript  # noqa: F401
+    if model.description.generator.kind == "swin-unetr":
+        raise ModelError("Swin UNETR builds its window masks for one size of slice, so it is not exported")
     generator = model.generators[reverse]
     example = torch.zeros(2, 4 * generator.size_multiple + 3, 6 * generator.size_multiple + 1)
     # The exporter comments on libraries that are not installed, and on its own deprecations.

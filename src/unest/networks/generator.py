@@ -1,8 +1,8 @@
 """What the training loop and translation ask of any generator."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 
@@ -29,6 +29,20 @@ class GeneratorSettings(BaseModel):
 
     def build(self) -> "Generator":
         raise NotImplementedError
+
+
+class TransformerSettings(GeneratorSettings):
+    """The defaults are ViT-Base's."""
+
+    width: PositiveInt = 768
+    heads: PositiveInt = 12
+    mlp_width: PositiveInt = 3072
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+        return self
 
 
 class Generator(nn.Module):

@@ -2,14 +2,14 @@
 
 from contextlib import ExitStack
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import torch
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unest.networks.generator import Generated, Generator, GeneratorSettings
+from unest.networks.generator import Generated, Generator, TransformerSettings
 from unest.networks.scopes import BRANCHES, Scope, routes
 from unest.networks.structural import StructuralBlock
 
@@ -17,7 +17,7 @@ POSITION_GRID = 14
 """The learnt position embedding fits 224 pixels at patch 16, and is interpolated to any other size."""
 
 
-class UNestSettings(GeneratorSettings):
+class UNestSettings(TransformerSettings):
     """The size of a UNest. The defaults are the compact model."""
 
     kind: str = "unest"
@@ -32,12 +32,6 @@ class UNestSettings(GeneratorSettings):
     scope: Scope = "dual"
     window: int = Field(default=2, ge=0, le=32)
     """The paper's m: a background token sees m / 2 tokens to each side."""
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
-        return self
 
     @property
     def patch(self) -> int:

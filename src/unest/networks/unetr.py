@@ -1,34 +1,25 @@
 """MONAI's UNETR and Swin UNETR in 2-D, as generators."""
 
-from typing import Any, Self
+from typing import Any
 
 import torch
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 from torch import Tensor
 from torch.func import functional_call
 from torch.nn import functional as F
 
 from unest.errors import needs_extra
-from unest.networks.generator import Generated, Generator, GeneratorSettings
+from unest.networks.generator import Generated, Generator, GeneratorSettings, TransformerSettings
 
 PATCH = 16
 POSITIONS = "vit.patch_embedding.position_embeddings"
 
 
-class UNETRSettings(GeneratorSettings):
+class UNETRSettings(TransformerSettings):
     kind: str = "unetr"
     canvas: int = Field(default=64, ge=32, le=1024, multiple_of=PATCH)
     features: PositiveInt = 16
     """Channels at full resolution."""
-    width: PositiveInt = 768
-    heads: PositiveInt = 12
-    mlp_width: PositiveInt = 3072
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
-        return self
 
     @property
     def size_multiple(self) -> int:
