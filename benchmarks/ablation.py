@@ -1,6 +1,6 @@
 """What each part of the recipe is worth: short MR to CT runs, each with one part changed.
 
-python benchmarks/ablation.py DATA/sarcoma [--steps 1400] [--only NAME ...]
+python benchmarks/ablation.py DATA/sarcoma [--steps 1200] [--only NAME ...]
 """
 
 import argparse
@@ -27,7 +27,7 @@ VARIANTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--steps", type=int, default=1400)
+    parser.add_argument("--steps", type=int, default=1200)
     parser.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS)
     arguments = parser.parse_args()
     sets = (arguments.data / "train/mr", arguments.data / "train/ct")

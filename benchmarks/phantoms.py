@@ -1,6 +1,6 @@
 """Train briefly on phantoms of other anatomy, contrasts and file kinds, and score on unseen ones.
 
-python benchmarks/phantoms.py [CASE ...] [--steps 2000]
+python benchmarks/phantoms.py [CASE ...] [--steps 1500]
 """
 
 import argparse
@@ -102,7 +102,7 @@ def measure(case: Case, steps: int, folder: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=1500)
     arguments = parser.parse_args()
     for name in arguments.cases:
         with tempfile.TemporaryDirectory() as scratch:

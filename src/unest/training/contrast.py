@@ -95,7 +95,7 @@ class Contrast:
             # Tumours are bright in one sequence and dark in the next, and too rare to fit.
             values[..., 1:-2] *= (dice.uniform(-0.5, 1) * dice.uniform(0, 0.6)).exp()
         fluid = self.fluid * (dice.uniform(-1, 1) * dice.uniform(0, 0.8)).exp()
-        marrow = self.marrow * dice.uniform(0.8, 1.15)
+        marrow = self.marrow * (1.15 - 0.65 * dice.uniform(0, 1) ** 2)  # red marrow is darker, and rarer
         edge, skin = (mm * dice.uniform(0.7, 1.6) for mm in (self.edge_mm, self.skin_mm))
         return replace(self, values=values, edge_mm=edge, skin_mm=skin, fluid=fluid, marrow=marrow)
 

@@ -40,7 +40,7 @@ SCALARS = {
     # lowest, first guess, highest
     "edge_mm": (0.3, 2.0, 12.0),
     "skin_mm": (0.3, 1.0, 2.0),
-    "marrow": (0.6, 0.8, 1.0),
+    "marrow": (0.6, 1.0, 1.0),
     "lung": (0.01, 0.15, 2.0),
     "spread": (0.01, 0.08, 0.4),
     "fluid": (0.3, 1.0, 4.0),
@@ -83,7 +83,9 @@ class _Fit:
         """A table that goes up and down would match any histogram, by amplifying the guide's noise."""
         rises = contrast.values.diff()
         if self.roles.knows_tissues:  # fat may differ freely, fluid and muscle a little, the rest hardly
-            return 0.3 * contrast.fluid.log().abs() + 4 * rises[1:].abs().sum() + 20 * rises[1:-1].abs().sum()
+            # A limb has too little fluid or marrow to tell their signals, which would then wander.
+            unusual = 0.3 * contrast.fluid.log().abs() - 0.8 * contrast.marrow.log()
+            return unusual + 4 * rises[1:].abs().sum() + 20 * rises[1:-1].abs().sum()
         return 0.3 * contrast.rim.log().abs() + rises.abs().sum() - rises.sum().abs()
 
     def improved(self, start: Contrast, steps: int, rate: float, *, fixed: set[str]) -> Contrast:
