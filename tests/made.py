@@ -12,6 +12,8 @@ from unest.prepare.cohort import prepare_cohort
 from unest.scans.finding import find_scans
 
 FORMAT_1 = Path(__file__).parent / "data" / "format-1"
+FORMAT_2 = FORMAT_1.with_name("format-2")
+"""A MaskGAN after twelve steps on the two scans of format 1."""
 HEAD_MODEL = FORMAT_1 / "model.safetensors"
 """A small model of head phantoms, MR to CT, that passed its checks."""
 
