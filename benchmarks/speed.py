@@ -1,6 +1,6 @@
 """Time unest beside MONAI's UNETR and Swin UNETR, in one run. Needs the extra `baselines`.
 
-python benchmarks/speed.py DATA/sarcoma runs/mr2ct [--device cuda] [--only networks commands ...]
+python benchmarks/speed.py DATA/sarcoma runs/mr2ct [--device cuda] [--only networks training cohorts]
 """
 
 import argparse
@@ -133,17 +133,6 @@ def training(data: Path, run_folder: Path, device: torch.device, scratch: Path) 
     print("Its verdict:", "passed" if all(check.passed for check in model.verdict()) else "failed")
 
 
-def commands(data: Path, run_folder: Path, device: torch.device, scratch: Path) -> None:
-    print(f"unest --help: {min(run('--help').seconds for _ in range(5)):.2f} s")
-    for shape in ((SIZE, SIZE, 160), (512, 512, 600)):
-        source, output = tiled(data, shape).write(scratch / f"{shape[0]}.nii"), scratch / f"{shape[0]}-ct.nii"
-        cost = run("translate", run_folder, source, "--out", output, "--force", "--device", device)
-        print(f"{shape}: translate {cost}, {1e9 * cost.seconds / np.prod(shape):.0f} ns a voxel")
-        print(f"{shape}: inspect {run('inspect', source)}")
-        print(f"{shape}: evaluate {run('evaluate', output, output, '--modality', 'ct', '--json')}")
-    print(f"export: {run('export', run_folder, '--out', scratch / 'model.onnx', '--force')}")
-
-
 def cohorts(data: Path, run_folder: Path, device: torch.device, scratch: Path) -> None:
     for count in (40, 400):
         for side in ("mr", "ct"):
@@ -160,7 +149,7 @@ def cohorts(data: Path, run_folder: Path, device: torch.device, scratch: Path) -
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (networks, training, commands, cohorts)}
+    parts = {part.__name__: part for part in (networks, training, cohorts)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("run", type=Path, help="an MR to CT run on that data")
