@@ -56,6 +56,11 @@ def examples_files(tmp_path_factory):
         mask.write(folder / path)
     for path in ("patient/dicom", "patient/mr"):
         someone.mr.write_dicom(folder / path)
+    for name in ("mr", "ct"):
+        getattr(person(0), name).write_dicom(folder / f"export/{name}/patient-01")
+    for subject, own in (("Task1/brain/1BA001", person(0)), ("held-out/brain/1BB002", someone)):
+        for name, scan in (("mr", own.mr), ("ct", own.ct), ("mask", unest.Scan(own.mask, own.ct.affine))):
+            scan.write(folder / subject / f"{name}.nii.gz")
     for seed in range(3):
         head = person(seed, spacing=5)
         for name, scan in (("T1w", head.mr), ("ct", head.ct), ("pet", head.pet)):
@@ -109,7 +114,9 @@ def test_a_command(cli, workspace, command):
     else:
         with_trained_model()
     if "evaluate" in words:
-        shutil.copy("ct.nii.gz", "sct.nii.gz")
+        for output in map(Path, ("sct.nii.gz", "brain-sct/1BB002/mr.nii.gz")):
+            output.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy("ct.nii.gz", output)
     outcome = cli(*words)
     assert outcome.code == 0, outcome.err
 
