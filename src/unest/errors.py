@@ -1,5 +1,6 @@
 """What unest raises for problems that the user can mend. Each message names the cause and the remedy."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,10 +35,10 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
-    """Turn a failed import into the command that mends it."""
+    """Turn a failed import into the command that mends it, for the Python that unest is installed in."""
     try:
         yield
     except ImportError as error:
         raise UnestError(
-            f"{feature} needs the extra '{extra}'; in unest's source folder, run: pip install \".[{extra}]\""
+            f"{feature} needs the extra '{extra}'; run: {sys.executable} -m pip install \"unest[{extra}]\""
         ) from error

@@ -9,6 +9,7 @@ Unit = Literal["HU", "SUV", "relative", "8-bit", "16-bit"]
 """MR and PET without attenuation correction are relative. PNG and TIFF slices have only a bit depth."""
 
 AIR_HU = -1000.0
+BONE_ABOVE_HU = 200
 PICTURE_MAXIMUM: dict[Unit, int] = {"8-bit": 255, "16-bit": 65535}
 
 

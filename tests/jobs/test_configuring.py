@@ -22,6 +22,8 @@ def test_one_size_can_change_among_a_gpus_defaults():
         (b"scope = 'local'", "did you mean 'generator.scope'"),
         (b"[generator]\nseed = 1", "did you mean 'seed'"),
         (b"[weights]\ncylce = 1", "did you mean 'cycle'"),
+        (b"[weight]\ncycle = 1", "did you mean 'weights'"),
+        (b"[generater]\nblocks = 1", "did you mean 'generator'"),
         (b"batch = 'many'", "batch cannot be 'many'"),
         (b"[generator]\nheads = 5", "multiple of heads"),
         (b"learning_rate = 0,1", "line 1"),

@@ -148,7 +148,7 @@ def test_a_missing_extra_names_its_install_command(
     monkeypatch.setitem(sys.modules, module, None)
     outcome = cli("train", cohort / "mr", cohort / "ct", "--out", tmp_path / "run", *options)
     assert outcome.code == 1
-    assert f'pip install ".[{extra}]"' in outcome.err
+    assert f'pip install "unest[{extra}]"' in outcome.err
     assert not (tmp_path / "run").exists()
 
 

@@ -121,3 +121,8 @@ def test_what_cannot_be_written_is_refused_before_anything_is(cli, mr, tmp_path,
 def test_markup_in_a_name_stays_text(cli, tmp_path):
     path = replace(person(40).ct).write(tmp_path / "[red]<b>.nii")
     assert "[red]<b>.nii" in translate(cli, path, "--out", tmp_path / "x.nii").err
+
+
+def test_a_list_of_files_is_refused_with_what_to_give(mr, tmp_path):
+    with pytest.raises(unest.InputError, match="file, folder or glob, not a list"):
+        unest.translate(HEAD_MODEL, [mr], out=tmp_path / "out")

@@ -35,6 +35,20 @@ def test_a_point_is_the_same_place_in_any_axis_order(model):
     assert np.unravel_index((found.image - plain.image).argmax(), plain.image.shape) == plain.pixel
 
 
+def test_without_a_point_the_middle_of_the_body_is_shown_in_any_axis_order(model):
+    scans = (person(9).mr, reoriented(person(9).mr, (2, 0, 1), (-1, 1, -1)))
+    plain, turned = (scan.affine @ (*unest.attention(model, scan)[0].voxel, 1) for scan in scans)
+    np.testing.assert_allclose(plain, turned)
+    assert np.abs(plain[:2]).max() < 20
+
+
+def test_force_shows_a_series_of_the_other_modality(model, tmp_path):
+    ct = person(9).ct.write_dicom(tmp_path / "ct")
+    with pytest.raises(unest.InputError, match="use --reverse"):
+        unest.attention(model, ct)
+    assert len(unest.attention(model, ct, force=True)) == 1
+
+
 def test_the_weights_are_the_softmax_of_queries_and_keys():
     network, seen = UNestSettings(scope="global", blocks=1).build(), []
     (branch,) = network.blocks[0].branches

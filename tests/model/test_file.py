@@ -1,6 +1,8 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import unest
-from tests.made import FORMAT_1, HEAD_MODEL
+from tests.made import FORMAT_1, FORMAT_2, HEAD_MODEL
 from unest import ModelError
 
 
@@ -22,14 +24,30 @@ def test_a_model_of_format_1_still_gives_its_output(tmp_path, source, expected, 
     np.testing.assert_allclose(output.voxels, unest.read(FORMAT_1 / f"{expected}.nii.gz").voxels, atol=1)
 
 
-def test_a_run_folder_of_format_1_still_goes_on(tmp_path):
-    run = shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
+@pytest.mark.parametrize(
+    ("source", "expected", "reverse"), [("mr", "synthetic-ct", False), ("ct", "synthetic-mr", True)]
+)
+def test_a_model_of_format_2_still_gives_its_output(source, expected, reverse):
+    model = unest.load(FORMAT_2 / "run", device="cpu")
+    output = model.translate(FORMAT_1 / f"{source}.nii.gz", reverse=reverse, force=True)
+    np.testing.assert_allclose(output.voxels, unest.read(FORMAT_2 / f"{expected}.nii.gz").voxels, atol=1)
+
+
+@pytest.mark.parametrize("released", [FORMAT_1, FORMAT_2], ids=lambda folder: folder.name)
+def test_a_released_run_folder_still_goes_on(tmp_path, released):
+    run = shutil.copytree(released / "run", tmp_path / "run")
     sets = (FORMAT_1 / "mr.nii.gz", FORMAT_1 / "ct.nii.gz")
     unest.train(
         *sets, source_modality="mr", target_modality="ct", out=run, config=run / "config.toml", steps=14
     )
     steps = [line.split(",")[0] for line in (run / "curves.csv").read_text(encoding="utf-8").splitlines()[1:]]
     assert steps == ["12", "14"]
+    assert (run / "model.safetensors").stat().st_mode == (run / "curves.csv").stat().st_mode
+
+
+def test_loading_does_not_import_the_compiler():
+    code = "import sys, unest; unest.load(sys.argv[1], device='cpu'); print('torch._dynamo' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, HEAD_MODEL], text=True).strip() == "False"
 
 
 def rewritten(path, description=lambda values: None, tensors=lambda values: None):

@@ -113,6 +113,14 @@ def test_a_smooth_ellipsoid_has_no_steps_between_slices(model):
     assert dice(body_mask(output), inside > 0.1) > 0.93
 
 
+def test_the_model_chooses_its_own_series_in_a_patients_folder(model, tmp_path):
+    mr = unest.read(person(40).mr.write_dicom(tmp_path / "mr"))
+    model.translate(mr).write_dicom(tmp_path / "ct")
+    np.testing.assert_array_equal(model.translate(tmp_path).voxels, model.translate(mr).voxels)
+    with pytest.raises(InputError, match="use --reverse"):
+        model.translate(tmp_path / "ct")
+
+
 def test_arrays_and_images_of_other_libraries_translate_alike(model):
     scan = person(40).mr
     expected = model.translate(scan).voxels

@@ -36,4 +36,4 @@ def test_onnx_runtime_agrees_at_any_size_from_the_metadata_alone(cli, tmp_path, 
 
 def test_a_missing_extra_names_its_install_command(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    assert 'pip install ".[onnx]"' in cli("export", HEAD_MODEL, "--out", tmp_path / "m.onnx").err
+    assert 'pip install "unest[onnx]"' in cli("export", HEAD_MODEL, "--out", tmp_path / "m.onnx").err

@@ -14,7 +14,12 @@ from unest.version import __version__
 
 COMMANDS = ("demo", "inspect", "train", "translate", "evaluate", "compare", "attention", "export")
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for name in COMMANDS:
     app.command(name)(getattr(import_module(f"unest.cli.{name}"), name))
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from unest.checks import Check
-from unest.evaluation.regions import bounding_box, dice, without_ends
+from unest.evaluation.regions import dice, without_ends
+from unest.prepare.morphology import bounding_box
 from unest.scans.scan import Scan
 
 LONGEST_SIDE = 128

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from unest.errors import InputError
+from unest.scans.found import Found
 
 ROLE = re.compile(
     r"(s|syn|synth|synthetic|pseudo)?(mri?|ct|cbct|pet|pt)|ctres|suv|t[12]w|flair|masks?|body|seg"
@@ -35,6 +36,24 @@ def match(names: Sequence[str], others: Sequence[str], others_are: str) -> dict[
                 f"{listed(theirs[key])}; narrow each set to one scan a subject with a quoted glob"
             )
         partners[mine[key][0]] = theirs[key][0]
+    return partners
+
+
+def partners_of(scans: Sequence[Found], others: Sequence[Found], other_is: str) -> dict[str, Found]:
+    """Return the partner of each scan that has one, by the scan's name."""
+    by_name = {other.name: other for other in others}
+    names = match([scan.name for scan in scans], list(by_name), f"{other_is}s")
+    return {name: by_name[partner] for name, partner in names.items()}
+
+
+def partners_of_all(scans: Sequence[Found], others: Sequence[Found], other_is: str) -> dict[str, Found]:
+    """As `partners_of`, but refuse a scan that has none."""
+    partners = partners_of(scans, others, other_is)
+    if lonely := [scan.name for scan in scans if scan.name not in partners]:
+        raise InputError(
+            f"there is no {other_is} named like {listed(lonely)} among "
+            f"{listed([str(other.path) for other in others], most=2)}; give each scan one, under its name"
+        )
     return partners
 
 

@@ -4,15 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from unest.prepare.morphology import bounding_box
+
 SLAB_VOXELS = 2_000_000
 SAMPLE_VOXELS = 200_000
 RAGGED_END_SHARE = 0.15
-
-
-def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
-    """Return the smallest box that holds a mask, which must not be empty."""
-    occupied = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    return tuple(slice(int(indices[0]), int(indices[-1]) + 1) for indices in occupied)
 
 
 def without_ends(body: np.ndarray, affine: np.ndarray) -> tuple[slice, ...]:

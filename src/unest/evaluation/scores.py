@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from unest.errors import InputError
-from unest.evaluation.regions import bounding_box, dice
+from unest.evaluation.regions import dice
 from unest.evaluation.similarity import SCALE_WEIGHTS, local_ssim, mean_ssim, ms_ssim
-from unest.evaluation.tissues import BONE_ABOVE_HU, path_length_errors, tissue_errors
-from unest.modalities import MODALITIES, PICTURE_MAXIMUM, Unit
+from unest.evaluation.tissues import path_length_errors, tissue_errors
+from unest.modalities import BONE_ABOVE_HU, MODALITIES, PICTURE_MAXIMUM, Unit
 from unest.prepare.body import body_mask
+from unest.prepare.morphology import bounding_box
 from unest.scans.scan import Scan
 
 Scores = dict[str, Any]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unest.evaluation.regions import bounding_box, slabs
+from unest.evaluation.regions import slabs
+from unest.prepare.morphology import bounding_box
 
 WINDOW = (7, 7, 7)
 SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)

@@ -1,13 +1,13 @@
 """Divide people, not scans, among training, validation and testing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from unest.errors import InputError
-from unest.evaluation.matching import listed, match
+from unest.evaluation.matching import listed, partners_of, partners_of_all
 from unest.scans.formats import PICTURE_SUFFIXES
 from unest.scans.found import Found
 
@@ -54,16 +54,14 @@ def people(scans: Sequence[Found]) -> dict[str, str]:
     return found
 
 
-def paired(sources: Sequence[Found], targets: Sequence[Found]) -> list[ScanPair]:
-    """Return the scans that have a partner of the same name."""
-    by_name, whose = {scan.name: scan for scan in targets}, people(sources)
-    partners = match([scan.name for scan in sources], list(by_name), "targets")
-    return [ScanPair(whose[s.name], (s, by_name[partners[s.name]])) for s in sources if s.name in partners]
+def _paired(sources: Sequence[Found], partners: Mapping[str, Found]) -> list[ScanPair]:
+    whose = people(sources)
+    return [ScanPair(whose[s.name], (s, partners[s.name])) for s in sources if s.name in partners]
 
 
 def split_by_person(sources: list[Found], targets: list[Found]) -> Split:
     """Split 8:1:1, the same way every time. Whoever has only one of the two scans trains."""
-    pairs = paired(sources, targets)
+    pairs = _paired(sources, partners_of(sources, targets, "target"))
     names = sorted({pair.person for pair in pairs})
     if len(names) < FEWEST_PEOPLE:
         raise InputError(
@@ -92,9 +90,7 @@ def _without(
 
 
 def with_test_set(sources: list[Found], targets: list[Found], tests: Sequence[list[Found]]) -> Split:
-    pairs = paired(*tests)
-    if lonely := sorted({scan.name for scan in tests[0]} - {pair.sides[0].name for pair in pairs}):
-        raise InputError(f"no test target is named like {listed(lonely)}; give each pair one name")
+    pairs = _paired(tests[0], partners_of_all(tests[0], tests[1], "test target"))
     trained = {_identity(scan) for scan in (*sources, *targets)}
     if both := [scan for pair in pairs for scan in pair.sides if _identity(scan) in trained]:
         raise InputError(

@@ -11,13 +11,9 @@ import numpy as np
 
 from unest.errors import InputError
 from unest.evaluation.matching import listed, match
-from unest.scans.choosing import choose_series
-from unest.scans.finding import Found, find_scans, no_scans
-from unest.scans.mixtures import refuse_mixture
-from unest.scans.naming import named
+from unest.scans.finding import Found, find_scans
 from unest.scans.reading import read
 from unest.scans.scan import Scan
-from unest.scans.survey import survey
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +53,7 @@ def find_subjects(
     synthetic_series: str | int | None,
 ) -> Subjects:
     """Pair a single scan with a single scan whatever their names, and sets by name."""
-    made = _find_outputs(synthetic, modality, synthetic_series)
+    made = _find(synthetic, modality, synthetic_series)
     modality = modality or _stated_modality(made)
     real = _find(reference, modality, series)
     modality = modality or _stated_modality(real)
@@ -111,28 +107,18 @@ def _mask_partners(
 
 def _find(spec: Any, modality: str | None, series: str | int | None) -> dict[str, Source]:
     if isinstance(spec, str | PathLike):
-        found = find_scans(spec if isinstance(spec, str) else Path(spec), modality, series=series)
-        return {scan.name: scan for scan in found}
+        return {scan.name: scan for scan in find_scans(spec, modality, series=series, keep=_without_maps)}
     scan = read(spec, modality)
     return {scan.path.name.partition(".")[0] if scan.path else "scan": scan}
 
 
-def _find_outputs(spec: Any, modality: str | None, series: str | int | None) -> dict[str, Source]:
-    """As `_find`, less the maps that `translate` leaves beside a scan, which would look like a mixed set."""
-    if not isinstance(spec, str | PathLike):
-        return _find(spec, modality, series)
-    present = survey(spec if isinstance(spec, str) else Path(spec))
-    if not present.scans:
-        raise no_scans(str(spec), present.skipped)
-    found = {
-        s.name: s for s in named(choose_series(present.scans, str(spec), modality, series), present.root)
-    }
-    maps = [name for name in found if (side := SIDE_OUTPUT.fullmatch(name)) and side[1] in found]
+def _without_maps(scans: list[Found]) -> list[Found]:
+    """The maps that `translate` leaves beside a scan are no subjects."""
+    names = {scan.name for scan in scans}
+    maps = {name for name in names if (side := SIDE_OUTPUT.fullmatch(name)) and side[1] in names}
     if maps:
-        logger.info("left out the uncertainty and attenuation maps %s", listed(maps))
-    scans = [scan for name, scan in found.items() if name not in maps]
-    refuse_mixture(scans, str(spec), present.root, modality)
-    return {scan.name: scan for scan in scans}
+        logger.info("left out the uncertainty and attenuation maps %s", listed(sorted(maps)))
+    return [scan for scan in scans if scan.name not in maps]
 
 
 def _stated_modality(sources: dict[str, Source]) -> str | None:

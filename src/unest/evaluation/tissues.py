@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from unest.evaluation.regions import slabs
+from unest.modalities import BONE_ABOVE_HU
 
 AIR_BELOW_HU = -200
-BONE_ABOVE_HU = 200
 
 # A generic curve, not any scanner's calibration: HU, and stopping power relative to water.
 CURVE_HU = (-1000, 0, 3000)

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from unest.atomic import refuse_existing
-from unest.errors import InputError, OutputError
+from unest.errors import InputError
 from unest.model.attention import AttentionMap, attention_map
 from unest.model.file import load
-from unest.model.inputs import assumed, kind_check
+from unest.model.inputs import assumed, kind_check, read_input
 from unest.model.model import Model
 from unest.prepare.slices import Slices, prepare
+from unest.prepare.spreading import spread_slices
 from unest.report.attention import write_attention_picture
-from unest.scans.reading import read
 from unest.scans.scan import Scan
-from unest.scans.writing import protect_inputs, sources_of
+from unest.scans.writing import check_file, sources_of
 
 logger = logging.getLogger(__name__)
 
@@ -45,9 +44,9 @@ def attention(
     """
     model = model if isinstance(model, Model) else load(model, device=device)
     start, end = model.plan.domains[reverse], model.plan.domains[not reverse]
-    scan = read(scan, start.modality, series=series)
+    scan = read_input(scan, model.plan, series, reverse=reverse, force=force)
     if out is not None:
-        _check_picture_path(Path(out), [model.path, *sources_of(scan)], overwrite)
+        check_file(Path(out), PICTURE_SUFFIXES, [model.path, *sources_of(scan)], overwrite=overwrite)
     if not (check := kind_check(scan, start, end, reverse=reverse)).passed and not force:
         raise InputError(f"{scan.path or 'the scan'} was refused: {check.detail}. --force goes ahead anyway")
     chosen = _voxels(scan, voxels, points)
@@ -61,13 +60,6 @@ def attention(
         write_attention_picture(Path(out), maps, block)
         logger.info("wrote %s", out)
     return maps
-
-
-def _check_picture_path(path: Path, inputs: list[Path], overwrite: bool) -> None:
-    if path.suffix.lower() not in PICTURE_SUFFIXES or path.is_dir():
-        raise OutputError(f"{path} is not the name of a picture; end it in {', '.join(PICTURE_SUFFIXES)}")
-    protect_inputs(path, inputs)
-    refuse_existing(path, overwrite=overwrite)
 
 
 def _voxels(
@@ -88,12 +80,6 @@ def _voxels(
 
 def _middle(slices: Slices) -> list[int]:
     """Return the voxel of the body nearest its centre, which may lie between two legs."""
-    filled = np.flatnonzero(slices.body.any((1, 2)))
-    index, layout = filled[len(filled) // 2], slices.layout
+    [index] = spread_slices(slices.body, 1)
     pixels = np.argwhere(slices.body[index])
-    pixel = pixels[np.square(pixels - pixels.mean(0)).sum(1).argmin()]
-    voxel = [0, 0, 0]
-    for order, (place, size) in enumerate(zip((index, *pixel), layout.shape, strict=True)):
-        own = int((place + 0.5) * size / slices.values.shape[order])
-        voxel[layout.axes[order]] = size - 1 - own if order in layout.flipped else own
-    return voxel
+    return slices.voxel_of([index, *pixels[np.square(pixels - pixels.mean(0)).sum(1).argmin()]])

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,13 @@ from unest.atomic import atomically, claim_folder
 from unest.errors import InputError, ModelError, TrainingError
 from unest.evaluation.splitting import Split, people, split_by_person, with_test_set
 from unest.evaluation.standings import KEYS, Result, Standing, legend, standings, standings_tables
-from unest.jobs.configuring import Values, chosen_values
+from unest.jobs.configuring import chosen_values
 from unest.jobs.entrants import entrants
-from unest.jobs.examiner import Examiner
+from unest.jobs.examiner import Examiner, Scored
 from unest.jobs.run_folder import RunFolder
 from unest.jobs.train import Spec, find_sides
 from unest.jobs.training_run import OnProgress, TrainingRun, check_settings
-from unest.report.methods import Still, write_methods_page
+from unest.report.methods import write_methods_page
 from unest.report.tables import as_csv, as_latex, as_markdown
 
 logger = logging.getLogger(__name__)
@@ -83,77 +84,60 @@ def compare(
     baselines = examiner.baselines(force=force)
     claim_folder(out, "comparison")
 
-    runs = _Runs(out, split, examiner, device, on_progress)
-    for number, (seed, label) in enumerate(((seed, label) for seed in range(seeds) for label in chosen), 1):
-        if label not in runs.failed:
-            logger.info("run %d of %d: %s, seed %d", number, seeds * len(chosen), label, seed)
-            runs.add(label, chosen[label], seed)
-    finished = [label for label in chosen if label not in runs.failed]
-    if not finished:
-        raise TrainingError(next(iter(runs.failed.values())))
-    results = [result for label in finished for result in runs.results[label]] + baselines
-    comparison = Comparison(standings(results), results, runs.notes(), runs.failed)
+    runs: dict[str, list[_Run]] = {label: [] for label in chosen}
+    failed: dict[str, str] = {}
+    for number, (seed, label) in enumerate(product(range(seeds), chosen), 1):
+        if label in failed:
+            continue
+        logger.info("run %d of %d: %s, seed %d", number, seeds * len(chosen), label, seed)
+        training = TrainingRun(
+            RunFolder(out / "runs" / label / f"seed-{seed}"),
+            chosen[label] | {"seed": seed},
+            device,
+            on_progress,
+            held_out=split.validation,
+            sam_masks=out / ".sam-masks",
+        )
+        try:
+            runs[label].append(_finished(training, examiner, label, seed))
+        except (TrainingError, ModelError) as error:
+            logger.warning("%s is left out: %s", label, error)
+            failed[label] = str(error)
+            del runs[label]
+    if not runs:
+        raise TrainingError(next(iter(failed.values())))
+
+    results = [result for own in runs.values() for run in own for result in run.scored.results] + baselines
+    comparison = Comparison(standings(results), results, _notes(runs, failed), failed)
     _write_tables(out, comparison, split)
-    facts = {label: runs.summary(label) for label in finished}
-    stills = {label: runs.stills[label] for label in finished}
+    facts = {label: "; ".join(run.length for run in own) for label, own in runs.items()}
+    stills = {label: own[0].scored.stills for label, own in runs.items()}
     write_methods_page(out / "report.html", comparison.standings, stills, comparison.notes, facts)
     logger.info("the tables and the page are in %s", out)
     return comparison
 
 
-class _Runs:
-    def __init__(
-        self, out: Path, split: Split, examiner: Examiner, device: str, on_progress: OnProgress
-    ) -> None:
-        self.out, self.split, self.examiner, self.device, self.on_progress = (
-            out,
-            split,
-            examiner,
-            device,
-            on_progress,
-        )
-        self.results: dict[str, list[Result]] = {}
-        self.stills: dict[str, list[Still]] = {}
-        self.failed: dict[str, str] = {}
-        self.lengths: dict[str, list[str]] = {}
-        self.rejected: dict[str, None] = {}
+@dataclass(frozen=True)
+class _Run:
+    scored: Scored
+    length: str
+    passed: bool
 
-    def add(self, label: str, values: Values, seed: int) -> None:
-        folder = RunFolder(self.out / "runs" / label / f"seed-{seed}")
-        run = TrainingRun(
-            folder,
-            values | {"seed": seed},
-            self.device,
-            self.on_progress,
-            held_out=self.split.validation,
-            sam_masks=self.out / ".sam-masks",
-        )
-        try:
-            model = run.finish(lambda: self.split.sets)
-            scored = self.examiner.scored(model, label, seed, folder.path / "test-scores.json")
-        except (TrainingError, ModelError) as error:
-            logger.warning("%s is left out: %s", label, error)
-            self.failed[label] = str(error)
-            return
-        self.results.setdefault(label, []).extend(scored.results)
-        self.stills.setdefault(label, scored.stills)
-        progress = folder.progress()
-        self.lengths.setdefault(label, []).append(
-            f"{progress.step:,} steps in {progress.seconds / 60:.1f} min"
-        )
-        if not all(check.passed for reverse in (False, True) for check in model.verdict(reverse=reverse)):
-            self.rejected[label] = None
 
-    def summary(self, label: str) -> str:
-        return "; ".join(self.lengths[label])
+def _finished(training: TrainingRun, examiner: Examiner, label: str, seed: int) -> _Run:
+    model, progress = training.finish(lambda: examiner.split.sets), training.folder.progress()
+    return _Run(
+        examiner.scored(model, label, seed, training.folder.path / "test-scores.json"),
+        f"{progress.step:,} steps in {progress.seconds / 60:.1f} min",
+        all(check.passed for reverse in (False, True) for check in model.verdict(reverse=reverse)),
+    )
 
-    def notes(self) -> list[str]:
-        notes = [f"{label} is left out, as a run of it failed." for label in self.failed]
-        if self.rejected:
-            notes.append(
-                f"Failed their own checks, and are likely far from converged: {', '.join(self.rejected)}."
-            )
-        return notes
+
+def _notes(runs: Mapping[str, Sequence[_Run]], failed: Mapping[str, str]) -> list[str]:
+    notes = [f"{label} is left out, as a run of it failed." for label in failed]
+    if rejected := [label for label, own in runs.items() if not all(run.passed for run in own)]:
+        notes.append(f"Failed their own checks, and are likely far from converged: {', '.join(rejected)}.")
+    return notes
 
 
 def _write_tables(out: Path, comparison: Comparison, split: Split) -> None:

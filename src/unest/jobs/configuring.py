@@ -106,7 +106,7 @@ def _explained(error: Any, values: Values) -> str:
         table = values["generator"] if isinstance(values["generator"], dict) else {}
         generator = GENERATORS.get(str(table.get("kind")), UNestSettings)
         known = Settings().model_dump() | {"generator": dict.fromkeys(generator.model_fields)}
-        return f"there is no setting '{name}'{suggestion(name, flattened(known))}"
+        return f"there is no setting '{name}'{suggestion(name, known | flattened(known))}"
     return f"the setting {name} cannot be {error['input']!r}: {error['msg'].lower()}"
 
 

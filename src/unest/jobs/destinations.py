@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from unest.atomic import refuse_existing
 from unest.errors import InputError, OutputError
 from unest.modalities import PICTURE_MAXIMUM, Unit
 from unest.scans.formats import PICTURE_SUFFIXES, suffix_of
 from unest.scans.found import Found
-from unest.scans.writing import check_destination, protect_inputs
+from unest.scans.writing import check_destination, check_file
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,4 @@ def _check(place: Destination, unit: Unit, inputs: Sequence[Path], overwrite: bo
         if path:
             check_destination(path, unit, overwrite=overwrite, inputs=inputs)
     if place.report:
-        if place.report.is_dir() or place.report.suffix.lower() not in (".html", ".htm"):
-            raise OutputError(f"the report of one scan is a file, not {place.report}; end its name in .html")
-        protect_inputs(place.report, inputs)
-        refuse_existing(place.report, overwrite=overwrite)
+        check_file(place.report, (".html", ".htm"), inputs, overwrite=overwrite)

@@ -9,8 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from unest.atomic import atomically
-from unest.errors import InputError
-from unest.evaluation.matching import listed, match
+from unest.evaluation.matching import partners_of_all
 from unest.evaluation.pair import Pair, pair_up
 from unest.evaluation.protocol import paper_scores
 from unest.evaluation.scores import in_score_unit, score, unit_of
@@ -22,6 +21,7 @@ from unest.model.model import Model
 from unest.prepare.body import body_mask
 from unest.prepare.cohort import read_checked
 from unest.prepare.plan import Plane, direction_name
+from unest.prepare.spreading import some_of, spread
 from unest.prepare.stack import Layout
 from unest.report.methods import Still, still
 from unest.scans.finding import Found, find_scans
@@ -54,7 +54,8 @@ class Case:
 class Examiner:
     def __init__(self, split: Split, masks: str | Path | None, plane: Plane) -> None:
         self.split, self.plane = split, plane
-        self.masks = {} if masks is None else _masks_of(split.test, masks)
+        tested = [pair.sides[0] for pair in split.test]
+        self.masks = {} if masks is None else partners_of_all(tested, find_scans(masks), "mask")
         labels = [MODALITIES[str(scans[0].modality)].label for scans in split.sets]
         self.directions = [direction_name(labels, side) for side in (0, 1)]
 
@@ -70,8 +71,8 @@ class Examiner:
                 return known
         except (FileNotFoundError, ValidationError):
             pass
-        scored, count = Scored(key=key, results=[], stills=[]), len(self.split.test)
-        shown = [self.split.test[(2 * n + 1) * count // (2 * SCANS_SHOWN)] for n in range(SCANS_SHOWN)]
+        scored = Scored(key=key, results=[], stills=[])
+        shown = [self.split.test[number] for number in spread(len(self.split.test), SCANS_SHOWN)]
         for case in self._cases():
             # A failed check is a result of the comparison, not a reason to stop it.
             made = model.translate(case.source, reverse=bool(case.side), force=True)
@@ -82,6 +83,7 @@ class Examiner:
                 scored.stills.append(
                     still(*names, case.source, pair.synthetic, pair.reference, pair.mask, self.plane)
                 )
+        scored.stills.sort(key=lambda one: self.directions.index(one.direction))
         with atomically(cache) as partial:
             partial.write_text(scored.model_dump_json(), encoding="utf-8")
         return scored
@@ -115,11 +117,11 @@ class Examiner:
         return results
 
     def _cases(self) -> Iterator[Case]:
-        for side in (0, 1):
-            for pair in self.split.test:
-                source, reference = (read_checked(pair.sides[n]) for n in (side, 1 - side))
-                mask = self.masks.get(pair.sides[0].name)
-                yield Case(pair, side, source, reference, mask.read() if mask else None)
+        for pair in self.split.test:
+            source, target = map(read_checked, pair.sides)
+            mask = self.masks[pair.sides[0].name].read() if self.masks else None
+            yield Case(pair, 0, source, target, mask)
+            yield Case(pair, 1, target, source, mask)
 
     def _results(
         self, case: Case, pair: Pair, method: str, seed: int | None, *, is_scaled: bool = False
@@ -145,18 +147,10 @@ class Examiner:
         ]
 
 
-def _masks_of(pairs: Sequence[ScanPair], spec: str | Path) -> dict[str, Found]:
-    masks, names = {mask.name: mask for mask in find_scans(spec)}, [pair.sides[0].name for pair in pairs]
-    partners = match(names, list(masks), "masks")
-    if lonely := [name for name in names if name not in partners]:
-        raise InputError(f"{spec} has no mask named like {listed(lonely)}; give one for every test pair")
-    return {name: masks[partners[name]] for name in names}
-
-
 def _typical_value(scans: Sequence[Found]) -> float:
     """Return the median inside the training scans' bodies, in the unit of the scores."""
     medians = []
-    for scan in map(read_checked, scans[:: -(-len(scans) // SCANS_FOR_THE_CONSTANT)]):
+    for scan in map(read_checked, some_of(scans, SCANS_FOR_THE_CONSTANT)):
         if (body := body_mask(scan)).any():
             medians.append(np.median(in_score_unit(scan, body)[body]))
     return float(np.median(medians or 0))

@@ -3,10 +3,9 @@
 import logging
 from pathlib import Path
 
-from unest.atomic import refuse_existing
-from unest.errors import OutputError
 from unest.model.file import load
 from unest.model.onnx import write_onnx
+from unest.scans.writing import check_file
 
 logger = logging.getLogger(__name__)
 
@@ -16,9 +15,7 @@ def export(
 ) -> Path:
     """Write `out`, whose metadata describes how slices are prepared for it."""
     out = Path(out)
-    if out.suffix.lower() != ".onnx" or out.is_dir():
-        raise OutputError(f"{out} is not the name of an ONNX file; end it in .onnx")
-    refuse_existing(out, overwrite=overwrite)
+    check_file(out, [".onnx"], [Path(model)], overwrite=overwrite)
     loaded = load(model, device="cpu")
     if not force:
         loaded.refuse_if_failed(reverse=reverse)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from unest.errors import InputError
-from unest.evaluation.matching import listed, match
+from unest.evaluation.matching import partners_of_all
 from unest.evaluation.pair import mask_on
 from unest.prepare.slices import Slices
 from unest.prepare.stack import resize
@@ -44,11 +44,8 @@ def _side_folder(spec: str, scans: Sequence[Found], names: Sequence[str]) -> str
 
 
 def _side_masks(spec: str, scans: Sequence[Found]) -> dict[tuple[Path, str], Found]:
-    masks = {mask.name: mask for mask in find_scans(spec)}
-    partners = match([scan.name for scan in scans], list(masks), "masks")
-    if lonely := [scan.name for scan in scans if scan.name not in partners]:
-        raise InputError(f"{spec} has no mask named like {listed(lonely)}; give one for every scan")
-    return {(scan.path, scan.name): masks[partners[scan.name]] for scan in scans}
+    masks = partners_of_all(scans, find_scans(spec), "mask")
+    return {(scan.path, scan.name): masks[scan.name] for scan in scans}
 
 
 def mask_slices(

@@ -7,14 +7,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from unest.atomic import atomically
-from unest.errors import InputError, UnestError
-from unest.evaluation.matching import match
+from unest.errors import UnestError
+from unest.evaluation.matching import partners_of_all
 from unest.jobs.destinations import Destination, Wanted, destinations
 from unest.model.file import load
-from unest.model.inputs import other_way
+from unest.model.inputs import find_inputs
 from unest.model.model import Model, Translation
 from unest.scans.attenuation import attenuation_map
-from unest.scans.failures import WrongModality
 from unest.scans.finding import Found, find_scans
 from unest.version import __version__
 
@@ -54,8 +53,8 @@ def translate(
     model = model if isinstance(model, Model) else load(model, device=device)
     if not force:
         model.refuse_if_failed(reverse=reverse)
-    found = _find(scans, model, series, reverse=reverse, force=force)
-    grids = _pet_grids(found, pet)
+    found = find_inputs(scans, model.plan, series, reverse=reverse, force=force)
+    grids = {} if pet is None else partners_of_all(found, find_scans(pet, "pet"), "PET scan")
     wanted = Wanted(
         dicom, uncertainty, attenuation or pet is not None, None if report is None else Path(report)
     )
@@ -89,34 +88,6 @@ def translate(
         places[0].output if len(found) == 1 else f"{len(result.written)} of {len(found)} scans to {out}",
     )
     return result
-
-
-def _find(
-    spec: str | Path, model: Model, series: str | int | None, *, reverse: bool, force: bool
-) -> list[Found]:
-    start, end = model.plan.domains[reverse], model.plan.domains[not reverse]
-    try:
-        return find_scans(spec, start.modality, series=series)
-    except WrongModality as error:
-        if force:
-            return find_scans(spec, series=series)
-        if error.found == end.modality:
-            raise InputError(
-                f"{spec} is {end.label}, and this direction takes {start.label}; {other_way(reverse)}"
-            ) from error
-        raise
-
-
-def _pet_grids(found: list[Found], pet: str | Path | None) -> dict[str, Found]:
-    if pet is None:
-        return {}
-    grids = {scan.name: scan for scan in find_scans(pet, "pet")}
-    partners = match([scan.name for scan in found], list(grids), "PET scans")
-    if lonely := [scan.name for scan in found if scan.name not in partners]:
-        raise InputError(
-            f"{pet} has no PET named like {lonely[0]}; give each subject the same name in both sets"
-        )
-    return {name: grids[partner] for name, partner in partners.items()}
 
 
 def _facts(model: Model, reverse: bool) -> dict[str, str]:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from unest.errors import InputError
-from unest.evaluation.matching import listed, match
-from unest.prepare.appearance import spread_slices
+from unest.evaluation.matching import partners_of_all
 from unest.prepare.cohort import read_checked
 from unest.prepare.plan import Plan
 from unest.prepare.slices import prepare
+from unest.prepare.spreading import spread_slices
 from unest.scans.found import Found
 from unest.scans.grid import resample
 from unest.training.judge import AlignedPair
@@ -18,14 +18,10 @@ MOST_PAIRS = 20
 
 
 def aligned_pairs(sources: Sequence[Found], targets: Sequence[Found], plan: Plan) -> list[AlignedPair]:
-    by_name = {scan.name: scan for scan in targets}
-    names = [scan.name for scan in sources]
     if len(sources) > MOST_PAIRS:
         raise InputError(f"{len(sources)} validation pairs are past the limit of {MOST_PAIRS}; give fewer")
-    partners = match(names, list(by_name), "targets")
-    if lonely := [name for name in names if name not in partners]:
-        raise InputError(f"no validation target is named like {listed(lonely)}; give each pair one name")
-    return [_pair(source, by_name[partners[source.name]], plan) for source in sources]
+    partners = partners_of_all(sources, targets, "validation target")
+    return [_pair(source, partners[source.name], plan) for source in sources]
 
 
 def _pair(source: Found, target: Found, plan: Plan) -> AlignedPair:

@@ -11,8 +11,7 @@ from torch.nn import functional as F
 from unest.errors import InputError, ModelError
 from unest.networks.applying import padded
 from unest.networks.generator import Generator
-from unest.prepare.morphology import bounds
-from unest.prepare.slices import AIR_MARGIN, Slices
+from unest.prepare.slices import Slices
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class AttentionMap:
 
 @torch.no_grad()
 def attention_map(generator: Generator, slices: Slices, voxel: Sequence[int]) -> AttentionMap:
-    index, row, column = _place(slices, voxel)
-    rows, columns = bounds(slices.body, AIR_MARGIN)
+    index, row, column = slices.pixel_of(voxel)
+    rows, columns = slices.box
     image = slices.values[index, rows, columns]
     row, column = row - rows.start, column - columns.start
     if not (0 <= row < image.shape[0] and 0 <= column < image.shape[1] and slices.body[index].any()):
@@ -55,11 +54,3 @@ def attention_map(generator: Generator, slices: Slices, voxel: Sequence[int]) ->
     return AttentionMap(
         tuple(voxel), (row, column), image, on_slice(made.image[0])[0], foreground, on_slice(weights)
     )
-
-
-def _place(slices: Slices, voxel: Sequence[int]) -> list[int]:
-    layout, place = slices.layout, []
-    for order, (axis, size) in enumerate(zip(layout.axes, layout.shape, strict=True)):
-        index = size - 1 - voxel[axis] if order in layout.flipped else voxel[axis]
-        place.append(int((index + 0.5) * slices.values.shape[order] / size))
-    return place

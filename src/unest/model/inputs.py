@@ -1,16 +1,46 @@
 """Is a scan what a model was trained on?"""
 
 from dataclasses import replace
+from os import PathLike
+from typing import Any
 
 import numpy as np
 
 from unest.checks import Check
+from unest.errors import InputError
 from unest.modalities import MODALITIES
 from unest.prepare.appearance import FEWEST_SLICES, Appearance, traits_of
 from unest.prepare.content import looks_like_ct, looks_like_labels, misfit
-from unest.prepare.plan import Domain
+from unest.prepare.plan import Domain, Plan
 from unest.prepare.slices import Slices
+from unest.scans.failures import WrongModality
+from unest.scans.finding import Found, find_scans
+from unest.scans.reading import read, read_only_one
 from unest.scans.scan import Scan
+
+
+def find_inputs(
+    spec: str | PathLike, plan: Plan, series: str | int | None, *, reverse: bool, force: bool
+) -> list[Found]:
+    """Among DICOM series, the model's own modality chooses."""
+    start, end = plan.domains[reverse], plan.domains[not reverse]
+    try:
+        return find_scans(spec, start.modality, series=series)
+    except WrongModality as error:
+        if force:
+            return find_scans(spec, series=series)
+        if error.found == end.modality:
+            raise InputError(
+                f"{spec} is {end.label}, and this direction takes {start.label}; {_other_way(reverse)}"
+            ) from error
+        raise
+
+
+def read_input(scan: Any, plan: Plan, series: str | int | None = None, *, reverse: bool, force: bool) -> Scan:
+    """Read one scan from anything that `unest.read` takes."""
+    if isinstance(scan, str | PathLike):
+        return read_only_one(find_inputs(scan, plan, series, reverse=reverse, force=force), scan)
+    return scan if isinstance(scan, Scan) else read(scan)
 
 
 def assumed(scan: Scan, domain: Domain) -> Scan:
@@ -36,13 +66,13 @@ def kind_check(scan: Scan, start: Domain, end: Domain, *, reverse: bool) -> Chec
     wanted = f"{start.label} in {start.unit} units"
     if problem is None:
         return Check("Modality and unit", True, f"the values fit {wanted}")
-    hint = f" To translate {end.label}, {other_way(reverse)}." if belongs_opposite else ""
+    hint = f" To translate {end.label}, {_other_way(reverse)}." if belongs_opposite else ""
     return Check(
         "Modality and unit", False, f"the model takes {wanted}, but this {problem}.{hint}".rstrip(".")
     )
 
 
-def other_way(reverse: bool) -> str:
+def _other_way(reverse: bool) -> str:
     return "leave out --reverse" if reverse else "use --reverse"
 
 

@@ -11,15 +11,14 @@ import numpy as np
 from unest.checks import Check
 from unest.errors import InputError, ModelError
 from unest.model.description import Description
-from unest.model.inputs import assumed, kind_check, likeness_check
+from unest.model.inputs import assumed, kind_check, likeness_check, read_input
 from unest.networks.applying import translate_slices
 from unest.networks.generator import Generator
-from unest.prepare.appearance import FEWEST_PIXELS, FEWEST_SLICES, spread_slices
-from unest.prepare.morphology import bounds
+from unest.prepare.appearance import FEWEST_PIXELS, FEWEST_SLICES
 from unest.prepare.plan import Domain
-from unest.prepare.slices import AIR_MARGIN, Slices, prepare
+from unest.prepare.slices import Slices, prepare
+from unest.prepare.spreading import spread_slices
 from unest.prepare.stack import resize
-from unest.scans.reading import read
 from unest.scans.scan import Scan
 from unest.training.verdict import outline_check, outline_dice
 
@@ -72,7 +71,7 @@ class Model:
         self, scan: Any, *, reverse: bool = False, force: bool = False, uncertainty: bool = False
     ) -> Translation:
         """As `translate`, with the checks, and if wanted a map of how far flipped translations disagree."""
-        scan = scan if isinstance(scan, Scan) else read(scan)
+        scan = read_input(scan, self.plan, reverse=reverse, force=force)
         start, end = self.plan.domains[reverse], self.plan.domains[not reverse]
         if not force:
             self.refuse_if_failed(reverse=reverse)
@@ -124,7 +123,7 @@ class _Run:
     def __init__(self, generator: Generator, slices: Slices, end: Domain) -> None:
         self.generator, self.slices, self.end = generator, slices, end
         self.has_body = np.asarray(slices.body.any((1, 2)))
-        self.box = (slice(None), *(bounds(slices.body, AIR_MARGIN) if self.has_body.any() else ()))
+        self.box = (slice(None), *slices.box)
 
     def normalised(self, indices: np.ndarray, view: int = 0) -> np.ndarray:
         made = np.full((len(indices), *self.slices.values.shape[1:]), -1, np.float32)

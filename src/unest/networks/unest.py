@@ -174,7 +174,8 @@ def _convolution(
     before: int, after: int, kernel: int = 3, *, stride: int = 1, normalised: bool = False
 ) -> nn.Sequential:
     convolution = nn.Conv2d(before, after, kernel, stride, padding=(kernel - stride) // 2)
-    nn.init.kaiming_normal_(convolution.weight, a=0.5)
+    if _has_values(convolution):
+        nn.init.kaiming_normal_(convolution.weight, a=0.5)
     # One group for each channel is instance normalisation, with a kernel for channels-last tensors.
     norm = [nn.GroupNorm(after, after)] if normalised else []
     return nn.Sequential(convolution, *norm, nn.ReLU(inplace=True))
@@ -182,7 +183,12 @@ def _convolution(
 
 def _doubling(before: int, after: int) -> nn.ConvTranspose2d:
     layer = nn.ConvTranspose2d(before, after, 2, stride=2)
-    with torch.no_grad():
+    if _has_values(layer):
         # Four equal taps start as plain upsampling, with no checkerboard to unlearn.
-        layer.weight.copy_(torch.randn(before, after, 1, 1) * (0.5 / before) ** 0.5)
+        layer.weight.detach().copy_(torch.randn(before, after, 1, 1) * (0.5 / before) ** 0.5)
     return layer
+
+
+def _has_values(layer: nn.Conv2d | nn.ConvTranspose2d) -> bool:
+    """A model file is loaded into the meta device, where drawing values would import PyTorch's compiler."""
+    return not layer.weight.is_meta

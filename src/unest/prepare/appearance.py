@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from unest.modalities import Unit
 from unest.prepare.morphology import depth_mm
+from unest.prepare.spreading import spread_slices
 
 DEEPEST_MM = 24.0
 BANDS_MM = {"rim": (3, 8), "layer under the rim": (8, 16), "core": (16, np.inf)}
@@ -16,19 +17,8 @@ MARGIN: dict[Unit, float] = {"HU": 0.15, "SUV": 0.8, "relative": 0.35, "8-bit": 
 """How far, as a logarithm, a scan may lie outside all the scans of a large cohort."""
 FEWEST_PIXELS = 500
 FEWEST_SLICES = 4
-SLICES_LOOKED_AT = 24
 
 Traits = dict[str, float]
-
-
-def spread_slices(body: np.ndarray, count: int = SLICES_LOOKED_AT) -> np.ndarray:
-    """Return the numbers of up to `count` evenly spread slices that hold some body."""
-    filled = np.flatnonzero(body.any((1, 2)))
-    return (
-        filled[((np.arange(count) + 0.5) * len(filled) / count).astype(int)]
-        if len(filled) > count
-        else filled
-    )
 
 
 def traits_of(values: np.ndarray, body: np.ndarray, pixel_mm: float) -> Traits:

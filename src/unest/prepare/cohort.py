@@ -14,10 +14,11 @@ import numpy as np
 from unest.errors import InputError
 from unest.prepare.appearance import DEEPEST_MM, FEWEST_SLICES, MARGIN, Appearance, Traits, traits_of
 from unest.prepare.content import looks_like_labels, misfit
-from unest.prepare.morphology import bounds, depth_mm
+from unest.prepare.morphology import depth_mm
 from unest.prepare.plan import Domain, Plan, Plane
 from unest.prepare.planning import Fingerprint, draw_plan
-from unest.prepare.slices import AIR_MARGIN, Slices, prepare
+from unest.prepare.slices import Slices, prepare
+from unest.prepare.spreading import some_of
 from unest.prepare.store import FILE_NAMES, Cohort, Side, append
 from unest.prepare.tissues import tissue_layers
 from unest.scans.found import Found
@@ -48,8 +49,7 @@ def prepare_cohort(
     source, target = (
         list(
             _in_parallel(
-                lambda found: Fingerprint.of(read_checked(found)),
-                scans[:: -(-len(scans) // SCANS_FOR_THE_PLAN)],
+                lambda found: Fingerprint.of(read_checked(found)), some_of(scans, SCANS_FOR_THE_PLAN)
             )
         )
         for scans in sets
@@ -122,7 +122,7 @@ def _layers(
     filled = np.flatnonzero(slices.body.any((1, 2)))
     if not filled.size:
         return None
-    box = (slice(filled[0], filled[-1] + 1), *bounds(slices.body, AIR_MARGIN))
+    box = (slice(filled[0], filled[-1] + 1), *slices.box)
     values, body = slices.values[box], slices.body[box]
     layers = [values, depth_mm(body, plan.pixel_mm, DEEPEST_MM)]
     if domain.unit == "HU":

@@ -1,16 +1,24 @@
 """Shaping boolean (slices, rows, columns) stacks, each slice by itself."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
+CACHED_PIXELS = 300_000
+"""Every step over a few slices is faster than a step at a time over all."""
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
 def grow(mask: np.ndarray, pixels: int) -> np.ndarray:
     """Dilate by an octagon. Shifted ORs are many times faster than SciPy's dilation."""
-    for step in range(pixels):
-        mask = _grow_once(mask, corners=step % 2 == 1)
-    return mask
+    grown, at_once = np.empty_like(mask), max(1, CACHED_PIXELS // math.prod(mask.shape[1:]))
+    for start in range(0, len(mask), at_once):
+        part = mask[start : start + at_once]
+        for step in range(pixels):
+            part = _grow_once(part, corners=step % 2 == 1)
+        grown[start : start + at_once] = part
+    return grown
 
 
 def _grow_once(mask: np.ndarray, *, corners: bool) -> np.ndarray:
@@ -52,11 +60,8 @@ def depth_mm(mask: np.ndarray, pixel_mm: float, deepest_mm: float) -> np.ndarray
     return (np.maximum(np.arange(256) - 0.5, 0) * pixel_mm).astype(np.float16)[layers]
 
 
-def bounds(mask: np.ndarray, margin: int) -> tuple[slice, slice]:
-    """Return the rows and columns within `margin` of anything in a mask that is not empty."""
-    anywhere = np.asarray(mask.any(0))
-    rows, columns = (np.flatnonzero(anywhere.any(axis)) for axis in (1, 0))
-    return (
-        slice(max(0, rows[0] - margin), rows[-1] + 1 + margin),
-        slice(max(0, columns[0] - margin), columns[-1] + 1 + margin),
-    )
+def bounding_box(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
+    """Return the box that reaches `margin` beyond a mask of any number of axes, which must not be empty."""
+    axes = range(mask.ndim)
+    occupied = (np.flatnonzero(mask.any(tuple(other for other in axes if other != axis))) for axis in axes)
+    return tuple(slice(max(0, int(found[0]) - margin), int(found[-1]) + 1 + margin) for found in occupied)

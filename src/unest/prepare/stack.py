@@ -1,9 +1,12 @@
 """A scan as a stack of slices in the model's plane and pixel size, and the way back to its own grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from nibabel.orientations import io_orientation
+from scipy.sparse import csr_array
 
 from unest.prepare.plan import PLANES, Plane
 from unest.scans.scan import Scan
@@ -41,6 +44,10 @@ class Layout:
         """Return the scan's voxels as slices, without a copy: writing to the view fills the scan."""
         return np.flip(voxels.transpose(self.axes), self.flipped)
 
+    def mirrored(self, place: Sequence[int]) -> list[int]:
+        """Count a slice, row and column from the other end of each axis that is flipped."""
+        return [self.shape[n] - 1 - index if n in self.flipped else index for n, index in enumerate(place)]
+
     def size_at(self, pixel_mm: float) -> tuple[int, int]:
         rows, columns = (
             count if abs(mm / pixel_mm - 1) <= SPACING_TOLERANCE else max(1, round(count * mm / pixel_mm))
@@ -53,15 +60,16 @@ def resize(slices: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Return a copy with each slice resampled linearly over the same extent, averaging where pixels merge."""
     if slices.shape[1:] == size:
         return np.array(slices, dtype=np.float32, order="C")
-    rows, columns = _weights(slices.shape[1], size[0]), _weights(slices.shape[2], size[1]).T
+    rows, columns = _weights(slices.shape[1], size[0]), _weights(slices.shape[2], size[1])
     resized = np.empty((len(slices), *size), np.float32)
     for pixels, out in zip(slices, resized, strict=True):
-        np.matmul(rows @ np.ascontiguousarray(pixels, dtype=np.float32), columns, out=out)
+        out[:] = (columns @ (rows @ np.ascontiguousarray(pixels, dtype=np.float32)).T).T
     return resized
 
 
-def _weights(before: int, after: int) -> np.ndarray:
+@lru_cache(maxsize=8)
+def _weights(before: int, after: int) -> csr_array:
     step = before / after
     distance = np.abs((np.arange(after)[:, None] + 0.5) * step - 0.5 - np.arange(before))
     weights = np.clip((max(step, 1) + 1) / 2 - distance, 0, 1)
-    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+    return csr_array(weights / weights.sum(1, keepdims=True), dtype=np.float32)

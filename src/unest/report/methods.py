@@ -9,6 +9,7 @@ import numpy as np
 from unest.evaluation.scores import in_score_unit, score_unit, unit_of
 from unest.evaluation.standings import KEYS, Standing, legend, standings_tables
 from unest.prepare.plan import Plane
+from unest.prepare.spreading import spread_slices
 from unest.prepare.stack import Layout
 from unest.report.comparison import CT_ERROR_HU
 from unest.report.page import write_page
@@ -42,8 +43,7 @@ def still(
     """Take the slice through the middle of the mask. Windows depend on the real scans alone."""
     layout, unit = Layout.of(real, plane), unit_of(real)
     inside = layout.view(mask)
-    filled = np.flatnonzero(inside.any((1, 2)))
-    index = filled[len(filled) // 2]
+    [index] = spread_slices(inside, 1)
     ours, theirs = (in_score_unit(scan, mask) for scan in (made, real))
     window = _window(replace(real, voxels=theirs, unit="8-bit" if unit == "16-bit" else unit))
     limit = CT_ERROR_HU if unit == "HU" else window.high / 2

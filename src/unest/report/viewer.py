@@ -8,12 +8,13 @@ import numpy as np
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 from PIL import Image
 
-from unest.evaluation.regions import bounding_box
 from unest.modalities import MODALITIES, PICTURE_MAXIMUM
+from unest.prepare.morphology import bounding_box
+from unest.prepare.spreading import spread
 from unest.report.page import data_uri
 from unest.report.plots import colour_bar, colour_table
 from unest.report.windows import Window, unit_label, windows_for
-from unest.scans.grid import resample, same_grid
+from unest.scans.grid import LPS_TO_RAS, resample, same_grid
 from unest.scans.scan import Scan
 
 LONGEST_SIDE = 288
@@ -66,7 +67,7 @@ def viewer(grid: Scan, panels: Sequence[Panel], slices: int, mask: np.ndarray | 
     """
     is_picture = grid.unit in PICTURE_MAXIMUM
     # A picture's columns and rows already run as an axial image's do.
-    affine = np.diag([-1.0, -1.0, 1.0, 1.0]) if is_picture else grid.affine
+    affine = LPS_TO_RAS if is_picture else grid.affine
     turn = io_orientation(affine)
     affine = affine @ inv_ornt_aff(turn, grid.voxels.shape)
     volumes = [apply_orientation(panel.voxels, turn) for panel in panels]
@@ -78,7 +79,7 @@ def viewer(grid: Scan, panels: Sequence[Panel], slices: int, mask: np.ndarray | 
     planes = []
     candidates = PLANES[:1] if is_picture else PLANES
     for name, axis, left, top in [p for p in candidates if np.delete(shape, p[1]).min() > 1] or PLANES[:1]:
-        indices = _spread(box[axis], slices)
+        indices = box[axis].start + spread(box[axis].stop - box[axis].start, slices)
         centres = [np.where(np.arange(3) == axis, index, (shape - 1) / 2) for index in indices]
         positions = [_position(axis, affine[axis] @ (*centre, 1)) for centre in centres]
         if is_picture:
@@ -91,12 +92,6 @@ def viewer(grid: Scan, panels: Sequence[Panel], slices: int, mask: np.ndarray | 
         planes.append(Plane(name, left, top, float(width / height), positions, frames))
     columns = [{"title": p.title, "windows": p.windows, "unit": p.unit, "bar": p.bar} for p in panels]
     return {"panels": columns, "planes": planes, "has_ct": any(len(p.windows) > 1 for p in panels)}
-
-
-def _spread(span: slice, count: int) -> list[int]:
-    length = span.stop - span.start
-    count = min(count, length)
-    return [span.start + int((step + 0.5) * length / count) for step in range(count)]
 
 
 def _position(axis: int, mm: float) -> str:

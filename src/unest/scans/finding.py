@@ -2,7 +2,9 @@
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from unest.errors import InputError
@@ -20,18 +22,26 @@ logger = logging.getLogger(__name__)
 
 
 def find_scans(
-    spec: str | Path, modality: str | None = None, *, series: str | int | None = None
+    spec: str | PathLike,
+    modality: str | None = None,
+    *,
+    series: str | int | None = None,
+    keep: Callable[[list[Found]], list[Found]] = list,
 ) -> list[Found]:
     """Return the scans in a file, folder, zip archive or glob, in order of name. Only headers are read.
 
-    `series` chooses among DICOM series, by number or by a pattern for the description.
+    `series` chooses among DICOM series, by number or by a pattern for the description. `keep` may leave
+    out scans that would make the set a mixture.
     A damaged scan is returned like the others, and fails when it is read.
     """
+    if not isinstance(spec, str | PathLike):
+        raise InputError(f"a set of scans is one file, folder or glob, not a {type(spec).__name__}; give one")
+    spec = str(spec)
     modality = None if modality is None else modality_named(modality)
     present = survey(spec)
     if not present.scans:
         raise no_scans(spec, present.skipped)
-    scans = named(choose_series(present.scans, spec, modality, series), present.root)
+    scans = keep(named(choose_series(present.scans, spec, modality, series), present.root))
     refuse_mixture(scans, spec, present.root, modality)
     left_out = [skip for skip in present.skipped if skip.reason != NOT_A_SCAN]
     left_out += [

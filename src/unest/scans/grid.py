@@ -8,6 +8,8 @@ import numpy as np
 from unest.modalities import background
 from unest.scans.scan import Scan
 
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
+"""From the axes of DICOM and ITK to those of NIfTI, and back."""
 SAME_PLACE_VOXELS = 0.01
 """Headers store positions as float32 or short decimals, so equal grids differ by a little."""
 

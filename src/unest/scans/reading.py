@@ -1,5 +1,6 @@
 """Read exactly one scan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,11 +10,9 @@ from unest.errors import InputError
 from unest.modalities import modality_named
 from unest.scans.choosing import MAX_LISTED
 from unest.scans.failures import WrongModality, decoding
-from unest.scans.finding import find_scans
+from unest.scans.finding import Found, find_scans
 from unest.scans.formats import format_for
 from unest.scans.scan import Scan
-
-__all__ = ["WrongModality", "read"]
 
 
 def read(path: Any, modality: str | None = None, *, series: str | int | None = None) -> Scan:
@@ -24,7 +23,10 @@ def read(path: Any, modality: str | None = None, *, series: str | int | None = N
     """
     if not isinstance(path, str | PathLike):
         return _from_memory(path, modality)
-    found = find_scans(path if isinstance(path, str) else Path(path), modality, series=series)
+    return read_only_one(find_scans(path, modality, series=series), path)
+
+
+def read_only_one(found: Sequence[Found], path: str | PathLike) -> Scan:
     if len(found) > 1:
         raise InputError(
             f"{path} holds {len(found)} scans; give one of them"

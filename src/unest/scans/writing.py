@@ -1,6 +1,6 @@
 """Write a scan to one file, whole or not at all, and never over its source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from unest.atomic import atomically, refuse_existing
@@ -41,6 +41,15 @@ def check_destination(
     if not nearest.is_dir():
         raise OutputError(f"cannot write {path}, as {nearest} is a file; choose another path")
     return suffix
+
+
+def check_file(path: Path, suffixes: Sequence[str], inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuse a path that a page, a picture or a graph cannot be written to."""
+    if path.is_dir() or path.suffix.lower() not in suffixes:
+        problem = "is a folder" if path.is_dir() else "has the wrong suffix"
+        raise OutputError(f"{path} {problem}; give a file name that ends in {' or '.join(suffixes)}")
+    protect_inputs(path, inputs)
+    refuse_existing(path, overwrite=overwrite)
 
 
 def protect_inputs(path: Path, inputs: Iterable[Path]) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from unest.atomic import atomically
@@ -71,9 +71,15 @@ class Progress(BaseModel):
 def save_tensors(path: Path, tensors: dict[str, Tensor], description: BaseModel) -> None:
     # One key, because safetensors writes several in an order that changes from run to run.
     metadata = {"unest": description.model_dump_json()}
-    contents = save({name: value.detach().cpu().contiguous() for name, value in tensors.items()}, metadata)
+    stored = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
     with atomically(path) as partial:
-        partial.write_bytes(contents)
+        partial.touch()
+        usual_mode = partial.stat().st_mode
+        try:
+            save_file(stored, partial, metadata)
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+        partial.chmod(usual_mode)  # safetensors lets only the owner read
 
 
 def read_progress(path: Path) -> Progress:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from unest.checks import Check
-from unest.prepare.appearance import spread_slices
 from unest.prepare.plan import Plan
+from unest.prepare.spreading import some_of, spread_slices
 from unest.prepare.store import DEPTH, IMAGE
 from unest.training.contrast import Roles
 from unest.training.verdict import Tissues, amounts_check, order_check, outline_check, outline_dice
@@ -45,7 +45,7 @@ class Sample:
     """A few slices of each of a few scans."""
 
     def __init__(self, scans: Sequence[np.ndarray], canvas: int) -> None:
-        chosen = scans[:: -(-len(scans) // SCANS_LOOKED_AT)]
+        chosen = some_of(scans, SCANS_LOOKED_AT)
         self.images, self.depths = [], []
         for scan in chosen:
             count = max(1, PIXELS_LOOKED_AT // (len(chosen) * max(scan[0, IMAGE].size, canvas**2)))

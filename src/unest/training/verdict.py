@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unest.checks import Check
+from unest.modalities import BONE_ABOVE_HU
 from unest.prepare.appearance import BANDS_MM, FEWEST_PIXELS
 from unest.prepare.outline import outline
 from unest.prepare.plan import Domain
@@ -13,7 +14,6 @@ LEAST_OUTLINE_DICE = 0.85
 LEAST_OUTLINE_DICE_WITH_PET = 0.75
 CLEAR_CONTRAST = 0.08
 """A rim and a core that differ by less, as a share of the core's signal, have no order to keep."""
-BONE_HU = 200
 LEAST_BONE_SHARE = 0.01
 BONE_FACTOR = 5
 QUANTILES = np.linspace(0.005, 0.995, 100)
@@ -65,7 +65,7 @@ def outline_check(dice: float, domains: tuple[Domain, Domain]) -> Check:
     return Check(
         "Outline kept",
         kept,
-        f"the output's outline overlaps the input's with Dice {dice:.2f}"
+        f"the output's outline overlaps the input's with Dice {dice:.3f}"
         + ("" if kept else f", below {least}"),
     )
 
@@ -99,7 +99,7 @@ def amounts_check(made: Tissues, real: Tissues, start: Domain, end: Domain) -> C
     # PET does not show bone, so a CT made from it cannot be asked for any.
     if end.unit == "HU" and start.modality != "pet":
         found, expected = (
-            float(np.mean(tissues.values > end.intensity.at(BONE_HU))) for tissues in (made, real)
+            float(np.mean(tissues.values > end.intensity.at(BONE_ABOVE_HU))) for tissues in (made, real)
         )
         detail += f"; {found:.1%} of the body is bone, against {expected:.1%} in real scans"
         passed &= bool(found < BONE_FACTOR * max(expected, LEAST_BONE_SHARE))

@@ -10,7 +10,7 @@ from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 from unest.scans.grid import resample
 from unest.scans.scan import Scan
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 TOLERANCE_MM = 0.05
 """A grid that moves no voxel further than this counts as the same grid, and nothing is interpolated."""
@@ -80,5 +80,5 @@ def _on_grid(scan: Scan, steps: np.ndarray, reason: str) -> Scan:
     # An even margin keeps the new voxels on the old ones along an axis that barely changes.
     shape += (shape - size) % 2
     affine = from_matvec(steps, centre - steps @ (shape - 1) / 2)
-    log.info("Resampled to %s for DICOM: %d × %d × %d voxels", reason, *shape)
+    logger.info("Resampled to %s for DICOM: %d × %d × %d voxels", reason, *shape)
     return replace(scan, voxels=resample(scan, tuple(shape.tolist()), affine), affine=affine)

@@ -12,7 +12,7 @@ from pydicom.valuerep import DA, TM, format_number_as_ds, validate_value
 
 from unest.scans.dicom.patient_position import position_from_codes
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Other systems match on these, so they are copied as they are even where they break the standard.
 IDENTITY = ("PatientName", "PatientID", "StudyInstanceUID", "FrameOfReferenceUID")
@@ -41,10 +41,12 @@ def study_header(source: Dataset | None, now: datetime) -> Dataset:
     for keyword in IDENTITY:
         value = _text(source, keyword)
         if not value and keyword.endswith("UID"):
-            log.warning("The source has no %s, so viewers may not overlay the output on it", keyword)
+            logger.warning("The source has no %s, so viewers may not overlay the output on it", keyword)
             value = generate_uid(prefix=None)
         if not _is_valid(keyword, value):
-            log.warning("The source's %s breaks the DICOM standard; it is kept so that both match", keyword)
+            logger.warning(
+                "The source's %s breaks the DICOM standard; it is kept so that both match", keyword
+            )
         header.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
     for keyword in REQUIRED + OPTIONAL:
         value = _mended(keyword, _text(source, keyword))
@@ -102,5 +104,5 @@ def _is_valid(keyword: str, value: str) -> bool:
 
 
 def _assumed_position() -> str:
-    log.warning("The source does not say how the patient lay; the DICOM output says head first, supine")
+    logger.warning("The source does not say how the patient lay; the DICOM output says head first, supine")
     return "HFS"

@@ -8,9 +8,9 @@ import numpy as np
 
 from unest.errors import InputError
 from unest.scans.dicom.headers import Frame
+from unest.scans.grid import LPS_TO_RAS
 from unest.scans.limits import check_voxels
 
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 SAME_PLACE_MM = 0.01
 SAME_GAP = 0.03
 """As a share of the gap. Scanners round positions, some to a tenth of a millimetre."""

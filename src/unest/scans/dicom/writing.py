@@ -18,6 +18,7 @@ from unest.scans.dicom.output_grid import as_axial_slices, as_own_slices, likely
 from unest.scans.dicom.output_modality import Storage, modality_attributes, storage_for
 from unest.scans.dicom.output_study import study_header
 from unest.scans.dicom.patient_position import move_position_to_codes
+from unest.scans.grid import LPS_TO_RAS
 from unest.scans.scan import Scan
 from unest.scans.writing import protect_inputs, sources_of
 from unest.version import __version__
@@ -26,7 +27,6 @@ EQUIPMENT = "unest"
 """Planning systems choose their density table by the equipment, so it must never be the source's scanner."""
 SLICE_NAME = re.compile(r"(CT|MR|PT)\d{4,}\.dcm")
 SIDECAR_SUFFIXES = (".json", ".html")
-RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 SLICES_AT_ONCE = 16
 
 
@@ -111,7 +111,7 @@ def _series_header(scan: Scan, source: Dataset | None, storage: Storage) -> Data
         header.DerivationDescription = "Synthetic image, predicted by a neural network from another scan"
         header.ImageComments = "SYNTHETIC: not acquired by a scanner"
 
-    directions = (RAS_TO_LPS @ scan.affine)[:3, :3] / scan.spacing
+    directions = (LPS_TO_RAS @ scan.affine)[:3, :3] / scan.spacing
     header.ImageOrientationPatient = _decimals([*directions[:, 0], *directions[:, 1]])
     header.PixelSpacing = _decimals(scan.spacing[[1, 0]])
     header.SliceThickness = _decimals([scan.spacing[2] * np.linalg.det(directions)])
@@ -129,7 +129,7 @@ def _series_number(source: Dataset | None) -> int:
 
 
 def _write_slices(scan: Scan, header: Dataset, storage: Storage, folder: Path) -> None:
-    to_lps = RAS_TO_LPS @ scan.affine
+    to_lps = LPS_TO_RAS @ scan.affine
     normal = np.cross(to_lps[:3, 0] / scan.spacing[0], to_lps[:3, 1] / scan.spacing[1])
     for first in range(0, scan.voxels.shape[2], SLICES_AT_ONCE):
         block = storage.encode(scan.voxels[:, :, first : first + SLICES_AT_ONCE])

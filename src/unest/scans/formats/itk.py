@@ -12,11 +12,11 @@ import SimpleITK as sitk
 from unest.errors import InputError
 from unest.scans.failures import decoding, native_messages_hidden
 from unest.scans.formats import SYNTHETIC_MARK
+from unest.scans.grid import LPS_TO_RAS
 from unest.scans.limits import check_voxels
 from unest.scans.scan import Scan
 from unest.scans.values import check_real, volume_shape
 
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 MARK_FIELD = "Provenance"
 
 

@@ -1,12 +1,12 @@
 """NIfTI through nibabel, which takes the slightly skewed headers that ITK rejects."""
 
-import gzip
 import logging
 from pathlib import Path
 from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from unest.errors import InputError
 from unest.scans.failures import decoding
@@ -28,7 +28,7 @@ def read(path: Path, name: str) -> dict[str, Any]:
     # nibabel prints each header field that it mends, unless the level is above its own scale.
     nib.imageglobals.logger.setLevel(logging.CRITICAL + 1)
     with decoding(name, "NIfTI"), path.open("rb") as file:
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        stream: Any = igzip.IGzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         is_version_2 = nib.Nifti2Header.may_contain_header(stream.read(nib.Nifti2Header.sizeof_hdr))
         stream.seek(0)
         fields = from_image((nib.Nifti2Image if is_version_2 else nib.Nifti1Image).from_stream(stream), name)
@@ -60,7 +60,8 @@ def from_image(image: Any, name: str) -> dict[str, Any]:
 def write(scan: Scan, path: Path) -> None:
     with path.open("wb") as file:
         if path.name.lower().endswith(".gz"):
-            with gzip.GzipFile("", fileobj=file, mode="wb", compresslevel=1, mtime=0) as stream:
+            # ISA-L's best level is as tight as zlib's fastest, in a fifth of the time.
+            with igzip.IGzipFile("", fileobj=file, mode="wb", compresslevel=3, mtime=0) as stream:
                 to_image(scan).to_stream(stream)
         else:
             to_image(scan).to_stream(file)

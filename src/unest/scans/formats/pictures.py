@@ -10,10 +10,11 @@ from unest.errors import InputError
 from unest.modalities import PICTURE_MAXIMUM, Unit
 from unest.scans.failures import decoding, native_messages_hidden
 from unest.scans.formats import SYNTHETIC_MARK
+from unest.scans.grid import LPS_TO_RAS
 from unest.scans.limits import check_voxels
 from unest.scans.scan import Scan
 
-AFFINE = np.diag([-1.0, -1.0, 1.0, 1.0])
+AFFINE = LPS_TO_RAS
 """An axial slice of 1 mm pixels as radiologists view it: columns run to the left, rows to the back."""
 COLOUR_TOLERANCE = 0.02
 """Grey that was once a JPEG, or came from a three-channel network, differs a little between channels."""
