@@ -82,7 +82,8 @@ class Windows:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Mix (tokens, heads, channels) values, one row for each query."""
-        logits = (query[:, None] * _pick(key, self.neighbours)).sum(-1) * query.shape[-1] ** -0.5
+        # Not axis -1, which older ONNX Runtimes fail to sum over where there is no query.
+        logits = (query[:, None] * _pick(key, self.neighbours)).sum(3) * query.shape[-1] ** -0.5
         weights = logits.masked_fill(~self.visible[..., None], -torch.inf).softmax(1)
         return (weights[..., None].to(value.dtype) * _pick(value, self.neighbours)).sum(1)
 
