@@ -21,3 +21,14 @@ def test_an_unknown_option_is_an_error_without_a_traceback(cli):
     assert outcome.code == 2
     assert "--minutes" in outcome.err
     assert "Traceback" not in outcome.err
+
+
+def test_a_glob_that_the_shell_expanded_is_named_as_the_cause(cli):
+    outcome = cli("translate", "model", "a/mr.nii.gz", "b/mr.nii.gz", "--out", "c")
+    assert outcome.code == 2
+    assert "'b/mr.nii.gz'" in outcome.err
+    assert "in quotes" in outcome.err
+
+
+def test_no_summary_of_a_command_is_cut_short(cli):
+    assert "..." not in cli("-h").out.partition("Commands:")[2]

@@ -4,15 +4,31 @@ import logging
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from unest.cli.console import MessageHandler, say
 from unest.errors import UnestError
 from unest.version import __version__
 
 COMMANDS = ("demo", "inspect", "train", "translate", "evaluate", "compare", "attention", "export")
+
+
+class Command(TyperCommand):
+    """Extra arguments are nearly always a glob that the shell has expanded."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if extra := super().parse_args(ctx, args):
+            ctx.fail(
+                f"too many arguments, from {extra[0]!r} on; put a glob, or a path with spaces, in quotes, "
+                "as in 'scans/*/mr.nii.gz'"
+            )
+        return extra
+
 
 app = typer.Typer(
     add_completion=False,
@@ -21,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name in COMMANDS:
-    app.command(name)(getattr(import_module(f"unest.cli.{name}"), name))
+    app.command(name, cls=Command)(getattr(import_module(f"unest.cli.{name}"), name))
 
 
 @app.callback(invoke_without_command=True)
@@ -29,7 +45,8 @@ def root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
     plugin: Annotated[
-        list[Path] | None, typer.Option(help="First run this Python file, which adds a method of your own.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="First run this Python file, which adds a method of your own."),
     ] = None,
 ) -> None:
     """Translate between MR, CT and PET with models learnt from unpaired scans.

@@ -26,7 +26,7 @@ def attention(
     force: Force = False,
     device: Device = "auto",
 ) -> None:
-    """Draw where a model looks from a point, and what it takes for the body.
+    """Draw where a model looks from a point, and its foreground.
 
     \b
     Example:

@@ -22,7 +22,10 @@ def compare(
     methods: Annotated[
         list[str] | None,
         typer.Option(
-            "--methods", "--method", help="Names with commas; the first is tested against.  [default: all]"
+            "--methods",
+            "--method",
+            metavar="NAMES",
+            help="Names with commas; the first is tested against.  [default: all]",
         ),
     ] = None,
     seeds: Annotated[int, typer.Option(help="How many runs of each method.")] = 1,
@@ -46,7 +49,7 @@ def compare(
     force: Annotated[bool, typer.Option("--force", help="Score test pairs that look misaligned.")] = False,
     device: options.Device = "auto",
 ) -> None:
-    """Train methods × seeds on one dataset, and write the table of their scores.
+    """Train methods × seeds, and tabulate their scores.
 
     The budget is that of each run. The same command again resumes.
 

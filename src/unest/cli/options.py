@@ -38,7 +38,8 @@ SamModel = Annotated[
 SeriesOfSides = Annotated[
     list[str] | None,
     typer.Option(
-        help="DICOM series number or description pattern. Give it twice: source, then target; '' is any."
+        metavar="SERIES",
+        help="DICOM series number or description pattern. Give it twice: source, then target; '' is any.",
     ),
 ]
 

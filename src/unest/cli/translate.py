@@ -36,7 +36,9 @@ def translate(
     force: Force = False,
     device: Device = "auto",
 ) -> None:
-    """Translate a scan or a set, in real units and on the input's grid.
+    """Translate a scan or a set of scans.
+
+    The output is in real units, on the input's grid.
 
     \b
     Example:

@@ -80,5 +80,5 @@ def _on_grid(scan: Scan, steps: np.ndarray, reason: str) -> Scan:
     # An even margin keeps the new voxels on the old ones along an axis that barely changes.
     shape += (shape - size) % 2
     affine = from_matvec(steps, centre - steps @ (shape - 1) / 2)
-    logger.info("Resampled to %s for DICOM: %d × %d × %d voxels", reason, *shape)
+    logger.info("resampled to %s for DICOM: %d × %d × %d voxels", reason, *shape)
     return replace(scan, voxels=resample(scan, tuple(shape.tolist()), affine), affine=affine)

@@ -41,11 +41,11 @@ def study_header(source: Dataset | None, now: datetime) -> Dataset:
     for keyword in IDENTITY:
         value = _text(source, keyword)
         if not value and keyword.endswith("UID"):
-            logger.warning("The source has no %s, so viewers may not overlay the output on it", keyword)
+            logger.warning("the source has no %s, so viewers may not overlay the output on it", keyword)
             value = generate_uid(prefix=None)
         if not _is_valid(keyword, value):
             logger.warning(
-                "The source's %s breaks the DICOM standard; it is kept so that both match", keyword
+                "the source's %s breaks the DICOM standard; it is kept so that both match", keyword
             )
         header.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
     for keyword in REQUIRED + OPTIONAL:
@@ -104,5 +104,5 @@ def _is_valid(keyword: str, value: str) -> bool:
 
 
 def _assumed_position() -> str:
-    logger.warning("The source does not say how the patient lay; the DICOM output says head first, supine")
+    logger.warning("the source does not say how the patient lay; the DICOM output says head first, supine")
     return "HFS"
