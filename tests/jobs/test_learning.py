@@ -55,7 +55,12 @@ def limbs(shared, tmp_path_factory):
     sets = (shared / "sarcoma/train/mr", shared / "sarcoma/train/ct")
     out = tmp_path_factory.mktemp("limbs")
     return unest.train(
-        *sets, source_modality="mr", target_modality="ct", out=out, steps=1200, config={"crop": 48}
+        *sets,
+        source_modality="mr",
+        target_modality="ct",
+        out=out,
+        steps=1200,
+        config={"crop": 48, "warm_steps": 0},
     )
 
 

@@ -191,3 +191,10 @@ def test_aligned_pairs_make_the_score_a_true_error(cohort, tmp_path):
             tmp_path / "other",
             validation_pairs=(pairs[0], write_set(tmp_path / "moved", [moved])),
         )
+
+
+@pytest.mark.parametrize(("warm_steps", "is_taught"), [(0, True), (6, False)])
+def test_a_short_run_gets_no_teacher_from_an_unfinished_warm_start(cohort, tmp_path, warm_steps, is_taught):
+    options = {"source_modality": "mr", "target_modality": "ct", "out": tmp_path, "steps": 6}
+    unest.train(cohort / "mr", cohort / "ct", **options, config=QUICK | {"warm_steps": warm_steps})
+    assert ("teacher" in (tmp_path / "curves.csv").read_text(encoding="utf-8")) == is_taught

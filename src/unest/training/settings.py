@@ -42,6 +42,8 @@ class Settings(BaseModel):
     learning_rate: PositiveFloat = 3e-3
     warm_start: float = Field(default=0.5, ge=0, le=1)
     """The share of the budget that passes before the networks see real scans of the imitated side."""
+    warm_steps: int = Field(default=1500, ge=0)
+    """The fewest steps of a warm start. Bone takes about a thousand, and a teacher without it prevents it."""
     contrast_steps: int = Field(default=300, ge=0, le=10_000)
     """Steps that fit the warm start's contrast to the scans."""
     weights: dict[str, NonNegativeFloat] = {}
