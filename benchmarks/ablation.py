@@ -37,7 +37,7 @@ def main() -> None:
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as out:
             steps = round(arguments.steps * (WARM_STEPS_A_STEP if name == "warm-start-only" else 1))
-            config, start = {"steps": steps, "warm_steps": 0, **VARIANTS[name]}, time.process_time()
+            config, start = {"steps": steps, "fewest_warm_steps": 0, **VARIANTS[name]}, time.process_time()
             model = unest.train(*sets, source_modality="mr", target_modality="ct", out=out, config=config)
         seconds = time.process_time() - start
         ct, mr = (scores(model, subjects, reverse=reverse) for reverse in (False, True))

@@ -21,7 +21,7 @@ QUICK = {
     "batch": 4,
     "crop": 32,
     "contrast_steps": 5,
-    "warm_steps": 0,
+    "fewest_warm_steps": 0,
     "generator": {"channels": [16], "width": 16, "mlp_width": 16, "blocks": 1},
     "discriminator": {"width": 4},
 }

@@ -60,7 +60,7 @@ def limbs(shared, tmp_path_factory):
         target_modality="ct",
         out=out,
         steps=1200,
-        config={"crop": 48, "warm_steps": 0},
+        config={"crop": 48, "fewest_warm_steps": 0},
     )
 
 

@@ -193,8 +193,17 @@ def test_aligned_pairs_make_the_score_a_true_error(cohort, tmp_path):
         )
 
 
-@pytest.mark.parametrize(("warm_steps", "is_taught"), [(0, True), (6, False)])
-def test_a_short_run_gets_no_teacher_from_an_unfinished_warm_start(cohort, tmp_path, warm_steps, is_taught):
+@pytest.mark.parametrize(
+    ("bounds", "is_taught"),
+    [
+        ({}, True),
+        ({"fewest_warm_steps": 6}, False),
+        ({"warm_start": 0.99}, False),
+        ({"warm_start": 0.99, "most_warm_steps": 3}, True),
+        ({"warm_start": 1, "most_warm_steps": 3}, False),
+    ],
+)
+def test_the_warm_start_keeps_within_its_bounds(cohort, tmp_path, bounds, is_taught):
     options = {"source_modality": "mr", "target_modality": "ct", "out": tmp_path, "steps": 6}
-    unest.train(cohort / "mr", cohort / "ct", **options, config=QUICK | {"warm_steps": warm_steps})
+    unest.train(cohort / "mr", cohort / "ct", **options, config=QUICK | bounds)
     assert ("teacher" in (tmp_path / "curves.csv").read_text(encoding="utf-8")) == is_taught

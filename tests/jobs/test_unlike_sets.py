@@ -26,7 +26,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unlike")
     mr = write_set(folder / "mr", [phantom(seed, contrast="t2").mr for seed in range(4)], ".nii")
     ct = [larger_shifted_on_a_couch(phantom(seed, lesions=False).ct) for seed in range(4, 8)]
-    options = {"out": folder / "run", "steps": 700, "config": {"crop": 48, "warm_steps": 0}}
+    options = {"out": folder / "run", "steps": 700, "config": {"crop": 48, "fewest_warm_steps": 0}}
     return unest.train(
         mr, write_set(folder / "ct", ct, ".nii"), source_modality="mr", target_modality="ct", **options
     )

@@ -72,8 +72,7 @@ class Loop:
         progress, settings = self.progress, self.trainer.settings
         share = min(1.0, progress.share_of(settings))
         # A much larger budget goes back to the warm start, or a brief trial would fix the teacher for good.
-        is_early = settings.warm_start > 0 and progress.step < settings.warm_steps
-        progress.phase = "warm start" if is_early or share < settings.warm_start else "real scans"
+        progress.phase = "warm start" if settings.is_warming(progress.step, share) else "real scans"
         losses = self.trainer.step(progress.step, share, progress.phase)
         progress.step += 1
         for name, value in (losses or {}).items():
