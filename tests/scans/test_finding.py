@@ -1,9 +1,11 @@
 import logging
+import os
 import pickle
 import re
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 from PIL import Image
 from pydicom.uid import generate_uid
@@ -187,3 +189,9 @@ def test_limits_on_archives(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(InputError, match="the limit"):
         unest.read(shutil.make_archive(tmp_path / "export", "zip", tmp_path / "series"))
+
+
+def test_any_path_like_object_names_a_scan(tmp_path):
+    unest.Scan(np.ones((4, 4, 4)), np.eye(4)).write(tmp_path / "a.nii")
+    [entry] = os.scandir(tmp_path)
+    assert unest.read(entry).voxels.shape == (4, 4, 4)

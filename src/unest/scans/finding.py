@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 
 from unest.errors import InputError
@@ -36,7 +36,7 @@ def find_scans(
     """
     if not isinstance(spec, str | PathLike):
         raise InputError(f"a set of scans is one file, folder or glob, not a {type(spec).__name__}; give one")
-    spec = str(spec)
+    spec = fspath(spec)
     modality = None if modality is None else modality_named(modality)
     present = survey(spec)
     if not present.scans:
