@@ -40,6 +40,12 @@ def test_an_even_scan_is_left_as_it_is(head):
     np.testing.assert_array_equal(measured(head, head.voxels).values, measure(head, "axial", 2).values)
 
 
+def test_a_field_of_view_that_fades_out_is_not_taken_for_shading(head):
+    ends = head.voxels[..., 8:].copy()
+    ends[..., :3] *= [1e-6, 1e-4, 0.02]
+    assert measured(head, ends).level == pytest.approx(measured(head, head.voxels[..., 11:]).level, rel=0.05)
+
+
 def test_rician_noise_is_not_body(head):
     noise = np.random.default_rng(0).normal(0, 0.07 * np.percentile(head.voxels, 99), (2, *head.voxels.shape))
     noisy = measured(head, np.hypot(head.voxels + noise[0], noise[1]))

@@ -6,7 +6,6 @@ from typing import Any
 
 from unest.checks.inputs import other_way
 from unest.errors import InputError
-from unest.modalities import kind_of
 from unest.model.channels import names_a_series
 from unest.prepare.plan import Plan
 from unest.scans.failures import WrongModality
@@ -21,7 +20,7 @@ def find_inputs(
     """Among DICOM series, the model's own modality chooses."""
     start, end = plan.domains[reverse], plan.domains[not reverse]
     try:
-        return find_scans(spec, kind_of(start.modality, start.unit), series=series)
+        return find_scans(spec, start.kind, series=series)
     except WrongModality as error:
         if force:
             return find_scans(spec, series=series)

@@ -1,7 +1,6 @@
 """Turn two sets of scans into a plan and a store of slices for each side."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,11 +14,12 @@ from unest.errors import InputError
 from unest.prepare.appearance import DEEPEST_MM, FEWEST_SLICES, MARGIN, Appearance, Traits, traits_of
 from unest.prepare.bone import covered, ct_layers
 from unest.prepare.channels import channel_traits, typical_channels
-from unest.prepare.content import looks_like_labels, misfit
+from unest.prepare.content import looks_like_labels, misfit, unwrapped
 from unest.prepare.morphology import depth_mm
 from unest.prepare.plan import Domain, Plan, Plane
 from unest.prepare.planning import Fingerprint, draw_plan
 from unest.prepare.slices import Slices, prepare
+from unest.prepare.slicewise import WORKERS
 from unest.prepare.store import FILE_NAMES, Cohort, Side, StoredScan, append
 from unest.prepare.subsets import some_of
 from unest.scans.found import Found
@@ -44,7 +44,6 @@ class _Prepared(NamedTuple):
 SCANS_FOR_THE_PLAN = 12
 PARTS = 4
 RIM_TRAIT, CLEAR_RIM = "typical tissue of the rim", 0.3
-MOST_WORKERS = 8
 
 
 def prepare_cohort(
@@ -175,7 +174,7 @@ def _whole_and_parts(slices: int) -> list[slice]:
 
 
 def read_checked(found: Found) -> Scan:
-    scan = found.read()
+    scan = unwrapped(found.read())
     if looks_like_labels(scan):
         raise InputError(f"{found.path} holds labels, not a scan; give a folder or a glob without the masks")
     if problem := misfit(scan):
@@ -185,10 +184,9 @@ def read_checked(found: Found) -> Scan:
 
 def _in_parallel(work: Callable[[Found], Result], scans: Sequence[Found]) -> Iterator[Result]:
     """Yield results in order, with few scans in memory. Decompression and NumPy release the GIL."""
-    workers = min(MOST_WORKERS, os.cpu_count() or 1)
-    with ThreadPoolExecutor(workers) as pool:
-        pending = [pool.submit(work, found) for found in scans[:workers]]
-        for found in scans[workers:]:
+    with ThreadPoolExecutor(WORKERS) as pool:
+        pending = [pool.submit(work, found) for found in scans[:WORKERS]]
+        for found in scans[WORKERS:]:
             result = pending.pop(0).result()
             pending.append(pool.submit(work, found))
             yield result

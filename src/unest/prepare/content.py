@@ -1,5 +1,7 @@
 """Do a scan's values fit what it is said to be? A NIfTI file names neither its modality nor its unit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from unest.modalities import PICTURE_MAXIMUM
@@ -8,6 +10,7 @@ from unest.scans.scan import Scan
 HIGHEST_TYPICAL_SUV = 40
 """Even a brain's median is below 15, and the same in Bq/ml is thousands."""
 HIGHEST_AIR_HU, LOWEST_CORTEX_HU = -800, 700
+MOST_WRAPPED = 0.2
 
 
 def misfit(scan: Scan) -> str | None:
@@ -28,6 +31,21 @@ def misfit(scan: Scan) -> str | None:
             "or, if it has no attenuation correction, train with --from nac-pet"
         )
     return None
+
+
+def unwrapped(scan: Scan) -> Scan:
+    """Mend an MR whose brightest voxels overflowed a signed type, and so start again from its lowest value.
+
+    A signed image, such as a phase, has many negative voxels, and most of them lie nearer to zero.
+    """
+    values = _sample(scan.voxels)
+    if (scan.modality, scan.unit) != ("mr", "relative") or np.mean(values < 0) > MOST_WRAPPED:
+        return scan
+    if (low := float(scan.voxels.min())) >= 0 or abs(low + (high := float(scan.voxels.max()))) > 0.02 * high:
+        return scan
+    if np.median(scan.voxels[scan.voxels < 0]) > 0.6 * low:
+        return scan
+    return replace(scan, voxels=np.where(scan.voxels < 0, scan.voxels + np.float32(high - low), scan.voxels))
 
 
 def looks_like_ct(scan: Scan) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from unest.modalities import PICTURE_MAXIMUM, Unit
+from unest.prepare.slicewise import slicewise
 
 Knots = tuple[tuple[float, float], ...]
 
@@ -69,6 +70,4 @@ def sample(slices: np.ndarray, about: int = 300_000) -> np.ndarray:
 
 
 def _interpolate(values: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    for part in values:  # np.interp works in doubles, so a slice at a time
-        part[...] = np.interp(part, before, after)
-    return values
+    return slicewise(lambda part: np.interp(part, before, after), values, values)

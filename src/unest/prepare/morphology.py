@@ -1,24 +1,34 @@
 """Shaping boolean (slices, rows, columns) stacks, each slice by itself."""
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import ndimage
 
-CACHED_PIXELS = 1_000_000
-"""Every step over a few slices is faster than a step at a time over all."""
+from unest.prepare.slicewise import slicewise
+
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
 
 def grow(mask: np.ndarray, pixels: int) -> np.ndarray:
     """Dilate by an octagon. Shifted ORs of packed bits are many times faster than SciPy's dilation."""
-    grown, at_once = np.empty_like(mask), max(1, CACHED_PIXELS // math.prod(mask.shape[1:]))
-    for start in range(0, len(mask), at_once):
-        bits = np.packbits(mask[start : start + at_once], axis=2)
-        for step in range(pixels):
-            bits = _grow_bits(bits, corners=step % 2 == 1)
-        grown[start : start + at_once] = np.unpackbits(bits, axis=2, count=mask.shape[2]).view(bool)
-    return grown
+
+    def grown(part: np.ndarray) -> np.ndarray:
+        *_, bits = _growing(part, pixels)
+        return _unpacked(bits, part)
+
+    return slicewise(grown, mask, np.empty_like(mask))
+
+
+def _growing(mask: np.ndarray, pixels: int) -> Iterator[np.ndarray]:
+    """Yield the mask as packed bits, and then a pixel larger each time."""
+    yield (bits := np.packbits(mask, axis=2))
+    for step in range(pixels):
+        yield (bits := _grow_bits(bits, corners=step % 2 == 1))
+
+
+def _unpacked(bits: np.ndarray, like: np.ndarray) -> np.ndarray:
+    return np.unpackbits(bits, axis=2, count=like.shape[2]).view(bool)
 
 
 def _grow_bits(bits: np.ndarray, *, corners: bool) -> np.ndarray:
@@ -29,16 +39,6 @@ def _grow_bits(bits: np.ndarray, *, corners: bool) -> np.ndarray:
     grown |= (sideways * 2) | (sideways >> 1)
     grown[:, :, 1:] |= (sideways * 128)[:, :, :-1]
     grown[:, :, :-1] |= (sideways >> 7)[:, :, 1:]
-    return grown
-
-
-def _grow_once(mask: np.ndarray, *, corners: bool) -> np.ndarray:
-    grown = mask.copy()
-    grown[:, 1:] |= mask[:, :-1]
-    grown[:, :-1] |= mask[:, 1:]
-    sideways = grown.copy() if corners else mask
-    grown[:, :, 1:] |= sideways[:, :, :-1]
-    grown[:, :, :-1] |= sideways[:, :, 1:]
     return grown
 
 
@@ -55,20 +55,29 @@ def close(mask: np.ndarray, pixels: int) -> np.ndarray:
 
 def fill_holes(mask: np.ndarray) -> np.ndarray:
     """Add to each slice whatever its edges cannot reach."""
-    gaps, count = ndimage.label(~mask, _IN_PLANE)
-    enclosed = np.ones(count + 1, bool)
-    enclosed[gaps[:, (0, -1)]] = enclosed[gaps[:, :, (0, -1)]] = False
-    enclosed[0] = True
-    return enclosed[gaps]
+
+    def filled(part: np.ndarray) -> np.ndarray:
+        gaps, count = ndimage.label(~part, _IN_PLANE)
+        enclosed = np.ones(count + 1, bool)
+        enclosed[gaps[:, (0, -1)]] = enclosed[gaps[:, :, (0, -1)]] = False
+        enclosed[0] = True
+        return enclosed.take(gaps)
+
+    return slicewise(filled, mask, np.empty(mask.shape, bool))
 
 
 def depth_mm(mask: np.ndarray, pixel_mm: float, deepest_mm: float) -> np.ndarray:
     """Return how far each pixel's centre lies inside the mask, up to about `deepest_mm`; 0 outside."""
-    layers, outside = np.zeros(mask.shape, np.uint8), ~mask
-    for step in range(int(np.clip(np.ceil(deepest_mm / pixel_mm + 0.5), 1, 255))):
-        layers += ~outside
-        outside = _grow_once(outside, corners=step % 2 == 1)
-    return (np.maximum(np.arange(256) - 0.5, 0) * pixel_mm).astype(np.float16)[layers]
+    most = int(np.clip(np.ceil(deepest_mm / pixel_mm + 0.5), 1, 255))
+    depths = (np.maximum(np.arange(256) - 0.5, 0) * pixel_mm).astype(np.float16)
+
+    def deep(part: np.ndarray) -> np.ndarray:
+        layers = np.zeros(part.shape, np.uint8)
+        for outside in _growing(~part, most - 1):
+            layers += _unpacked(~outside, part)
+        return depths.take(layers)
+
+    return slicewise(deep, mask, np.empty(mask.shape, np.float16))
 
 
 def bounding_box(mask: np.ndarray, margin: int = 0) -> tuple[slice, ...]:

@@ -7,6 +7,7 @@ from unest.modalities import SPONGY_BONE_ABOVE_HU, Unit
 from unest.prepare.intensity import sample
 from unest.prepare.morphology import close, fill_holes, grow, shrink
 from unest.prepare.resizing import resize
+from unest.prepare.slicewise import slicewise
 
 SKIN_LEVEL: dict[Unit | None, float] = {"HU": -500.0, "SUV": 0.15}
 """Where the skin lies in calibrated units. Elsewhere it lies at a share of the bright tissues' signal."""
@@ -26,6 +27,9 @@ COUCH_FOAM_HU = -800
 FEWEST_SLICES_TO_SEE_A_COUCH = 8
 COARSE_MM = 3.5
 DIMMEST_SHARE = 0.025
+SMOOTH_MM, CLEAR_SHARE = 16.0, 0.2
+LEAST_DIM_SHARE = 0.002
+"""Less dim tissue than this share of the body is only the blur of its skin."""
 
 
 def outline(slices: np.ndarray, unit: Unit | None, pixel_mm: float) -> np.ndarray:
@@ -65,12 +69,19 @@ def with_dim_tissue(slices: np.ndarray, body: np.ndarray, level: float, pixel_mm
     total, count = (ndimage.uniform_filter(part, (1, 7, 7), np.float32) for part in (coarse * signal, signal))
     signal &= coarse * count > 0.2 * total
     filled = ndimage.uniform_filter(fill_holes(close(signal, 1)), (3, 5, 5), np.float32)
+    if np.count_nonzero((filled > 0.55) & ~known) < LEAST_DIM_SHARE * np.count_nonzero(known):
+        return body
     added = (resize(filled, slices.shape[1:]) > 0.55) & ~body
     sheet = max(1, round(SHEET_MM / pixel_mm))
     thick = shrink(added, sheet)
-    if np.count_nonzero(thick) < 0.002 * np.count_nonzero(body):
+    if np.count_nonzero(thick) < LEAST_DIM_SHARE * np.count_nonzero(body):
         return body
-    return fill_holes(body | (added & grow(thick, 6 * sheet)))
+    body = fill_holes(body | (added & grow(thick, 6 * sheet)))
+    # So faint an outline has notches where the wall is darkest, and bumps where a ghost joins it.
+    sigma = SMOOTH_MM / max(pixel_mm, COARSE_MM)
+    smooth = ndimage.gaussian_filter(resize(body, shape), (1, sigma, sigma), mode="nearest", truncate=2.5)
+    smooth *= fill_holes((coarse > DIMMEST_SHARE / 2 * level) | known)  # the gap between two legs stays
+    return (resize(smooth, slices.shape[1:]) > 0.48) | (body & (slices > CLEAR_SHARE * level))
 
 
 def _pieces_with(seeds: np.ndarray, tissue: np.ndarray, sheet: int) -> np.ndarray:
@@ -86,7 +97,9 @@ def _pieces_with(seeds: np.ndarray, tissue: np.ndarray, sheet: int) -> np.ndarra
     )
     seeded = np.asarray(cores > LEAST_CORE_SHARE * sizes)
     seeded[0] = False
-    return tissue & grow(seeded[pieces], sheet + 1) if seeded.any() else tissue
+    if not seeded.any():
+        return tissue
+    return tissue & grow(slicewise(seeded.take, pieces, np.empty(pieces.shape, bool)), sheet + 1)
 
 
 def skin_level(slices: np.ndarray, unit: Unit | None) -> float:

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from unest.modalities import MODALITIES, PICTURE_MAXIMUM, Unit
+from unest.modalities import MODALITIES, PICTURE_MAXIMUM, Unit, kind_of
 from unest.prepare.intensity import IntensityMap
 
 Plane = Literal["sagittal", "coronal", "axial"]
@@ -25,6 +25,11 @@ class Domain(BaseModel):
     @property
     def label(self) -> str:
         return MODALITIES[self.modality].label
+
+    @property
+    def kind(self) -> str:
+        """What a user types for it, such as `cbct`."""
+        return str(kind_of(self.modality, self.unit))
 
     @property
     def is_picture(self) -> bool:

@@ -15,6 +15,8 @@ SAME_TISSUE = 0.08
 """Logarithms of ratios that lie about this near the usual one count."""
 FEWEST_PAIRS = 30
 STATION_JUMP, AGREEING_SHARE = 0.2, 0.2
+STEEPEST, LARGEST_JUMP = 0.3, np.log(8)
+"""A steeper falloff, or a larger jump, is the edge of the field of view."""
 MILD, STRONG = np.log([1.7, 2.3])
 """A network is trained to ignore a mild range of gains, and an estimate of one would only add its errors."""
 
@@ -31,7 +33,8 @@ def gain_field(slices: np.ndarray, body: np.ndarray, pixel_mm: float) -> list[np
     few = logs[spread(len(logs), MOST_SLICES)]
     along, counts = _usual_differences(logs, 0)
     # Where the anatomy changes as fast, as under the crown, few pairs agree on a ratio.
-    jumps = along * ((np.abs(along) > STATION_JUMP) & (counts > AGREEING_SHARE * inside.sum((1, 2)).max()))
+    is_agreed = counts > AGREEING_SHARE * inside.sum((1, 2)).max()
+    jumps = along * (is_agreed & (np.abs(along) > STATION_JUMP) & (np.abs(along) < LARGEST_JUMP))
     profiles = [
         _falloff(along - jumps, counts) + np.cumsum([0, *jumps]),
         *(_falloff(*_usual_differences(few, axis)) for axis in (1, 2)),
@@ -60,6 +63,7 @@ def _usual_differences(logs: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndar
 
 def _falloff(differences: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Return the smoothed running sum, or zeros unless one end of the body is much darker than the other."""
+    counts = counts * (np.abs(differences) < STEEPEST)
     if np.count_nonzero(counts) < 8:
         return np.zeros(len(differences) + 1)
     places = np.arange(len(differences))
