@@ -16,6 +16,8 @@ FORMAT_2 = FORMAT_1.with_name("format-2")
 """A MaskGAN after twelve steps on the two scans of format 1."""
 FORMAT_2_PAPER = FORMAT_1.with_name("format-2-paper")
 """The same for the method `paper`, with the `linear` stem that it had then."""
+FORMAT_3 = FORMAT_1.with_name("format-3")
+"""The same for a small model of the default method."""
 HEAD_MODEL = FORMAT_1 / "model.safetensors"
 """A small model of head phantoms, MR to CT, that passed its checks."""
 

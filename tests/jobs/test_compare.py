@@ -109,6 +109,36 @@ def test_without_a_test_set_the_people_are_split(data, tmp_path):
     )
 
 
+def test_pairs_and_a_channel_reach_every_run_and_a_tested_person_cannot_be_a_pair(cohort, tmp_path):
+    for seed, folder in enumerate(["train/a", "train/b", "test/c"], 20):
+        for contrast in ("t1", "t2"):
+            person(seed, contrast=contrast).mr.write(tmp_path / folder / f"{contrast}.nii")
+        person(seed).ct.write(tmp_path / folder / "ct.nii")
+
+    def compared(pairs):
+        return unest.compare(
+            tmp_path / "train/*/t1.nii",
+            cohort / "ct",
+            source_modality="mr",
+            target_modality="ct",
+            pairs=(tmp_path / pairs / "t1.nii", tmp_path / pairs / "ct.nii"),
+            channel=tmp_path / "train/*/t2.nii",
+            test=(tmp_path / "test/*/t1.nii", tmp_path / "test/*/ct.nii"),
+            test_channel=tmp_path / "test/*/t2.nii",
+            methods=["cyclegan"],
+            config=SETTINGS,
+            steps=2,
+            out=tmp_path / "out",
+        )
+
+    with pytest.raises(unest.InputError, match="both a test scan and a training scan"):
+        compared("test/*")
+    assert not compared("train/[a]").failed
+    run = tmp_path / "out/runs/cyclegan/seed-0"
+    assert unest.load(run).description.generator.channels_in == 2
+    assert float(rows_of(run / "curves.csv")[-1]["paired"]) > 0
+
+
 def test_a_method_that_fails_is_left_out_and_the_rest_are_kept(cli, command, tmp_path, monkeypatch):
     first, *_ = METHODS["cyclegan"].terms
     broken = replace(first, loss=lambda step: first.loss(step) * np.nan)

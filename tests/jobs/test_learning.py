@@ -14,7 +14,7 @@ from unest.prepare.slices import prepare
 
 
 def test_the_demo_beats_water_and_writes_its_page(cli, tmp_path):
-    outcome = cli("demo", "--out", tmp_path, "--steps", 500)
+    outcome = cli("demo", "--out", tmp_path, "--steps", 300)
     model, water = ([float(word) for word in line.split()[-2:]] for line in outcome.out.splitlines()[1:])
     assert model[0] < 0.7 * water[0]
     assert model[1] > 0.7
@@ -41,7 +41,7 @@ def test_a_cyclegan_folder_of_8_bit_slices_trains_and_translates_as_it_is(cli, t
     write("testB", 9, "ct")
     (tmp_path / "small.toml").write_text("crop = 32")
     sets = (tmp_path / "trainA", tmp_path / "trainB", "--from", "mr", "--to", "ct")
-    cli("train", *sets, "--out", tmp_path / "run", "--steps", 600, "--config", tmp_path / "small.toml")
+    cli("train", *sets, "--out", tmp_path / "run", "--steps", 400, "--config", tmp_path / "small.toml")
     assert cli("translate", tmp_path / "run", tmp_path / "testA", "--out", tmp_path / "fakeB").code == 0
     assert unest.read(tmp_path / "fakeB/9_10.png").unit == "8-bit"
     made, unchanged = (
@@ -59,8 +59,8 @@ def limbs(shared, tmp_path_factory):
         source_modality="mr",
         target_modality="ct",
         out=out,
-        steps=1200,
-        config={"crop": 48, "fewest_warm_steps": 900},
+        steps=800,
+        config={"crop": 48, "fewest_warm_steps": 600},
     )
 
 
@@ -85,8 +85,8 @@ def test_no_real_test_subject_is_refused_and_the_error_is_low(cli, limbs, shared
     scoring = ("--modality", "ct", "--mask", test / "mask.nii.gz", "--json")
     scores = json.loads(cli("evaluate", tmp_path / "ct", test / "ct.nii.gz", *scoring).out)
     assert scores["count"] == 6
-    assert scores["mae"] < 42
-    assert scores["bone_dice"] > 0.55
+    assert scores["mae"] < 35
+    assert scores["bone_dice"] > 0.66
 
 
 def test_a_scanners_own_series_becomes_a_ct_series(cli, limbs, shared, tmp_path):

@@ -107,13 +107,17 @@ def test_a_stopped_run_resumes_bit_for_bit_with_its_pool(cohort, tmp_path):
 
 
 def test_a_batch_in_several_passes_makes_the_same_update(cohort, tmp_path):
-    def weights(name, **config):
+    def trained(name, **config):
         train(cohort, tmp_path / name, "maskgan", config={**TINY["maskgan"], "batch": 4, **config})
-        return read_progress(tmp_path / name / "checkpoint.safetensors").curves[0]
+        losses = read_progress(tmp_path / name / "checkpoint.safetensors").curves[0]
+        return losses, generator_weights(tmp_path / name)
 
-    whole, parts = weights("whole", at_once=4), weights("parts", at_once=3)
+    whole, parts = trained("whole", at_once=4), trained("parts", at_once=3)
     for name in ("adversarial", "cycle", "mask", "shape"):
-        assert parts[name] == pytest.approx(whole[name], rel=1e-3)
+        assert parts[0][name] == pytest.approx(whole[0][name], rel=1e-3)
+    moved = (whole[1] - trained("unmoved", learning_rate=1e-12)[1]).abs()
+    # Adam blows up the rounding of a gradient that is nearly 0, as that of a bias before a normalisation is.
+    assert (parts[1] - whole[1]).abs().quantile(0.9) < 0.01 * moved.median()
 
 
 def test_an_epoch_draws_as_many_slices_as_the_larger_side_has(cohort, tmp_path):

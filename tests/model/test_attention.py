@@ -54,7 +54,7 @@ def test_the_weights_are_the_softmax_of_queries_and_keys():
     (branch,) = network.blocks[0].branches
     branch.register_forward_pre_hook(lambda module, inputs: seen.append(inputs[0]))
     weights = network.attention(torch.randn(1, 1, 32, 48), 9, 17)
-    query, key = branch.query(seen[0]).view(24, 2, 32), branch.key_value(seen[0])[:, :64].reshape(24, 2, 32)
+    query, key = branch.query(seen[0]).view(24, 2, 32), branch.key_value(seen[0])[..., :64].reshape(24, 2, 32)
     expected = (torch.einsum("hc,khc->hk", query[8], key) / 32**0.5).softmax(1).mean(0)
     torch.testing.assert_close(weights.flatten(), expected)
 

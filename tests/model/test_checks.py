@@ -10,6 +10,7 @@ import torch
 import unest
 from tests.made import HEAD_MODEL, person, prepared
 from unest import InputError
+from unest.prepare.content import unwrapped
 from unest.training.validation.examination import examined
 
 
@@ -56,6 +57,7 @@ def test_a_clean_scan_passes_every_check(model, seed):
         (blanked(np.s_[18:46, 22:50, 10:14]), "Air and bone", "slices 11 to 14"),
         (blanked(np.s_[18:46, 22:50, 10:14]), "Signal voids", "look for an implant"),
         (lambda mr, body: mr.clip(max=np.median(mr[body])), "Brightness", "another contrast"),
+        (lambda mr, body: 0.3 * mr + body * np.median(mr[body]), "Contrast", "all about as bright"),
         (lambda mr, body: np.where(body, mr, noise(mr)), "Noise", "noise became tissue"),
         (lambda mr, body: noise(mr), "Input explained", "does not resemble"),
         (lambda mr, body: mr + 0.5 * np.percentile(mr, 99), "Background", "no offset"),
@@ -65,6 +67,7 @@ def test_a_clean_scan_passes_every_check(model, seed):
         "implant in the output",
         "implant in the input",
         "flat contrast",
+        "tissues alike",
         "noisy background",
         "only noise",
         "offset",
@@ -75,6 +78,21 @@ def test_a_spoilt_scan_is_refused(model, change, name, words):
         model.translate(spoilt(change))
     failed = {c.name: c.detail for c in model.translation(spoilt(change), force=True).checks if c.failed}
     assert words in failed[name]
+
+
+def test_bright_voxels_that_overflowed_translate_as_they_were(model):
+    clean = person(40).mr
+    counts = (clean.voxels * (32767 / np.percentile(clean.voxels[person(40).mask], 90))).astype(np.uint16)
+    wanted, made = (model.translate(replace(clean, voxels=own)) for own in (counts, counts.view(np.int16)))
+    assert (counts.view(np.int16) < 0).mean() > 0.02
+    assert np.abs(made.voxels - wanted.voxels).mean() < 0.1
+
+
+def test_a_phase_image_is_not_taken_for_an_overflow(model):
+    phase = spoilt(lambda mr, body: body * np.random.default_rng(0).uniform(-4096, 4096, mr.shape))
+    with pytest.raises(InputError, match="was refused"):
+        model.translate(phase)
+    assert unwrapped(phase) is phase
 
 
 def test_signal_that_becomes_air_is_found_whatever_the_mask_says(model):

@@ -25,7 +25,7 @@ def foregrounds():
 
 
 def fast(block, tokens, foreground, scope, window=2):
-    return block(tokens.flatten(0, 2), routes(scope, foreground, window)).view(tokens.shape)
+    return block(tokens.flatten(1, 2), routes(scope, foreground, window)).view(tokens.shape)
 
 
 def branch_and_scope(scope, foreground, query, window):

@@ -14,6 +14,7 @@ from unest.training.atlases.fusion import fused
 from unest.training.atlases.library import Library
 from unest.training.atlases.targets import Targets
 from unest.training.pairs.alignment import aligned
+from unest.training.pairs.realignment import realigned
 from unest.training.simulation.contrast import Roles
 
 CPU = torch.device("cpu")
@@ -109,6 +110,44 @@ def test_the_verdict_compares_with_the_atlases(heads, votes, alter, passes):
     assert anatomy_check([made], plan.target, plan.pixel_mm).passed == passes
 
 
+def test_a_slice_whose_outline_lacks_half_of_the_body_teaches_nothing(heads, votes):
+    plan, _, ct, _ = heads
+    truth, depth = tensors(ct)
+    depth[15, : depth.shape[1] // 2] = 0
+    _, weight = fused(truth, votes, depth, ct.slice_mm, Roles(plan))
+    assert not weight[15].any()
+    assert weight[16:].min() >= 1
+
+
+def test_no_target_has_tissue_beyond_the_scans_field_of_view(heads, votes):
+    plan, mr, ct, _ = heads
+    layers = {name: layer.copy() for name, layer in ct.layers.items()}
+    layers["image"][20:, :, :30], layers["depth"][20:, :, :30] = -1, 0
+    cut = replace(mr, layers=layers)
+    made, depth = tensors(cut)
+    assert (tensors(ct)[0][20:, :30] > -0.5).float().mean() > 0.1
+    for target, _ in (
+        fused(made, votes, depth, ct.slice_mm, Roles(plan)),
+        realigned(made, cut, ct, Roles(plan)),
+    ):
+        assert target[20:, :30].max() <= -1
+
+
+def test_a_pair_in_another_pose_is_aligned_on_its_translation(heads):
+    plan, mr, ct, _ = heads
+    truth, depth = tensors(ct)
+    places = np.indices(ct.image.shape, float)
+    places[2] += 4 + 2 * np.sin(places[3] / 15)
+    layers = {
+        name: ndimage.map_coordinates(layer.astype(np.float32), places, order=1, mode="nearest")
+        for name, layer in ct.layers.items()
+    }
+    target, weight = realigned(truth, replace(mr, layers=ct.layers), replace(ct, layers=layers), Roles(plan))
+    assert dice(layers["image"] > 0, ct.image > 0) < 0.7
+    assert dice(target.numpy() > 0, truth.numpy() > 0) > 0.93
+    assert weight[depth > 0].mean() > 0.9
+
+
 def test_a_pair_is_aligned_across_contrasts_and_gas_is_discounted(heads):
     plan, mr, ct, _ = heads
     layers = {name: np.roll(layer, (5, -3), (2, 3))[2:] for name, layer in ct.layers.items()}
@@ -126,7 +165,7 @@ def test_a_pair_is_aligned_across_contrasts_and_gas_is_discounted(heads):
 
 def test_every_scan_gets_a_turn_before_any_gets_a_second_and_old_files_go(tmp_path):
     scans = [StoredScan({"image": np.zeros((8, 1, 2, 2))}, 1.0) for _ in range(5)]
-    targets, order = Targets(scans, tmp_path, None), []
+    targets, order = Targets(scans, tmp_path, "target", None), []
     for step in range(1500):
         for number in targets.due(step, step):
             targets.write(number, step, np.full((8, 2, 2, 2), step))
@@ -134,7 +173,7 @@ def test_every_scan_gets_a_turn_before_any_gets_a_second_and_old_files_go(tmp_pa
             order.append(number)
     assert sorted(order[:5]) == sorted(order[5:10]) == list(range(5))
     targets.saved()
-    again = Targets(scans, tmp_path, targets.saved())
+    again = Targets(scans, tmp_path, "target", targets.saved())
     assert len(list(tmp_path.iterdir())) == 5
     assert [s.layers["target"].max() for s in again.scans] == [
         s.layers["target"].max() for s in targets.scans

@@ -9,7 +9,7 @@ from unest.checks import Check
 from unest.modalities import MODALITIES
 from unest.prepare.appearance import FEWEST_SLICES, Appearance, Traits, traits_of
 from unest.prepare.channels import channel_traits, swapped
-from unest.prepare.content import looks_like_ct, looks_like_labels, misfit
+from unest.prepare.content import looks_like_ct, looks_like_labels, misfit, unwrapped
 from unest.prepare.plan import Domain, Plan
 from unest.prepare.slices import Slices
 from unest.scans.scan import Scan
@@ -19,9 +19,9 @@ COARSER = 2.0
 
 
 def assumed(scan: Scan, domain: Domain) -> Scan:
-    """Return the scan as the model's own modality and unit."""
+    """Return the scan as the model's own modality and unit, with any overflow undone."""
     same = (scan.modality, scan.unit) == (domain.modality, domain.unit)
-    return scan if same else replace(scan, modality=domain.modality, unit=domain.unit)
+    return unwrapped(scan if same else replace(scan, modality=domain.modality, unit=domain.unit))
 
 
 def kind_check(scan: Scan, start: Domain, end: Domain, *, reverse: bool) -> Check:

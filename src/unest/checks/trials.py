@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from unest.checks import Check
 from unest.checks.regions import SliceNames
+from unest.prepare.morphology import shrink
 from unest.prepare.plan import Domain
 from unest.prepare.subsets import spread
 
@@ -40,6 +41,12 @@ TRIALS = {
         1,
         0.08,
     ),
+    "Contrast": Trial(
+        "its tissues differ in brightness as those of the training scans do",
+        "its tissues are all about as bright; it may be another contrast, or clipped",
+        1.2,
+        0.03,
+    ),
     "Input explained": Trial(
         "the translation back resembles the input",
         "the translation back does not resemble the input; it may be another contrast, or have artefacts",
@@ -50,7 +57,7 @@ TRIALS = {
         "its tissues are as bright as the model expects them to be",
         "its tissues are brighter or darker than the model expects; it may be another contrast",
         1.1,
-        0.12,
+        0.3,
     ),
     "Steady": Trial(
         "a mirrored input gives the same output",
@@ -105,8 +112,15 @@ def tried(
         values |= {
             "Background": np.percentile(given, 0.5, axis=(1, 2)),
             "Noise": mean(is_noise, made > TISSUE),
+            "Contrast": np.array(list(map(_flatness, smooth(given, 3), shrink(made > TISSUE, 3)))),
         }
     return values
+
+
+def _flatness(signal: np.ndarray, tissue: np.ndarray) -> float:
+    """Return how bright dark tissue is, as a share of bright tissue."""
+    dark, bright = np.percentile(signal[tissue], [10, 98]) if tissue.any() else (1, 1)
+    return float((dark + 1e-3) / (bright + 1e-3))
 
 
 def trial_checks(

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from unest.errors import InputError, ModelError
-from unest.networks.generator import Generator
+from unest.networks.generator import Generated, Generator
 from unest.networks.inference import padded, with_neighbours
 from unest.prepare.slices import Slices
 
@@ -45,7 +45,9 @@ def attention_map(generator: Generator, slices: Slices, voxel: Sequence[int]) ->
         slices.channels[:, :, rows, columns], np.array([index]), generator.context_mm, slices.slice_mm
     )
     seen, top, left = padded(generator, torch.tensor(planes, device=device))
-    weights, made = generator.attention(seen, top + row, left + column), generator(seen)
+    passes: list[Generated] = []
+    with generator.register_forward_hook(lambda module, inputs, output: passes.append(output)):
+        weights = generator.attention(seen, top + row, left + column)
     if weights is None:
         raise ModelError("this model's generator has no attention to show; give a UNest or a UNETR")
 
@@ -53,6 +55,7 @@ def attention_map(generator: Generator, slices: Slices, voxel: Sequence[int]) ->
         pixels = F.interpolate(maps[None].float(), seen.shape[2:])[0].cpu().numpy()
         return pixels[:, top : top + image.shape[0], left : left + image.shape[1]]
 
+    made = passes[0] if passes else generator(seen)
     foreground = None if made.foreground is None else on_slice(made.foreground[0].sigmoid())[0]
     return AttentionMap(
         tuple(voxel), (row, column), image, on_slice(made.image[0])[0], foreground, on_slice(weights)

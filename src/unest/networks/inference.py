@@ -26,9 +26,9 @@ class View(NamedTuple):
     gain: float = 1
 
 
-PLAIN = View()
+PLAIN, MIRRORED = View(), View(mirrored=True)
 OTHER_VIEWS = (
-    View(True, 0, 1),
+    MIRRORED,
     View(False, 5, 0.88),
     View(True, 9, 1.14),
     View(False, 11, 1.14),

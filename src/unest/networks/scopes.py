@@ -1,7 +1,7 @@
 """Which tokens attend to which.
 
-Tokens are numbered through the whole batch. A route lists some of them as queries and says which keys
-each one sees, so that attention costs what it attends to and needs no tokens × tokens mask.
+A route says which tokens it serves, and which keys each one sees. Its shapes follow from the slices' size
+alone, so a GPU never waits for a count, and it needs no tokens × tokens mask.
 """
 
 from dataclasses import dataclass
@@ -21,71 +21,43 @@ BRANCHES: dict[Scope, int] = {"dual": 2, "split": 2, "global": 1, "local": 1, "n
 class Group:
     """The chosen tokens of a slice attend to each other."""
 
-    queries: Tensor
-    keys: Tensor
-    seats: Tensor
-    """(slices, largest group): each slice's tokens as positions in `queries`, padded to one length."""
-    taken: Tensor
-    """Where in the flattened `seats` each query sits."""
-    visible: Tensor
-
-    @classmethod
-    def of(cls, chosen: Tensor) -> "Group":
-        chosen = chosen.flatten(1)
-        members = chosen.flatten().nonzero()[:, 0]
-        rank = chosen.long().cumsum(1)
-        count = chosen.long().sum(1, keepdim=True)
-        # Two seats at least, as the ONNX exporter treats a length of 1 apart.
-        largest = count.max().clamp(min=2).item()
-        torch._check(largest >= 2)
-        seat = torch.arange(largest, device=chosen.device)
-        # A slice with an empty group keeps one seat, whose result nobody reads, so that softmax is finite.
-        visible = seat < count.clamp(min=1)
-        seats = (count.cumsum(0) - count + seat).clamp(max=members.shape[0])
-        first_seat = torch.arange(chosen.shape[0], device=chosen.device)[:, None] * seat.shape[0]
-        return cls(members, members, seats, (first_seat + rank - 1).flatten()[members], visible)
+    chosen: Tensor
+    """(slices, tokens)."""
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Mix (tokens, heads, channels) values, one row for each query."""
-
-        def seated(rows: Tensor) -> Tensor:
-            with_spare = F.pad(rows, (0, 0, 0, 0, 0, 1))
-            return _pick(with_spare, self.seats).transpose(1, 2)
-
-        mixed = F.scaled_dot_product_attention(
-            seated(query), seated(key), seated(value), attn_mask=self.visible[:, None, None]
-        )
-        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, self.taken)
+        """Mix (slices, tokens, heads, channels) values."""
+        # An empty group sees everything, so that softmax is finite. Nobody reads its result.
+        visible = self.chosen | ~self.chosen.any(1, keepdim=True)
+        query, key, value = (part.transpose(1, 2) for part in (query, key, value))
+        return F.scaled_dot_product_attention(query, key, value, visible[:, None, None]).transpose(1, 2)
 
 
 @dataclass(frozen=True)
 class Windows:
     """Each chosen token attends to the window centred on it, whatever that holds."""
 
-    queries: Tensor
-    keys: Tensor
+    chosen: Tensor
     neighbours: Tensor
-    """(queries, window area): positions in `keys`."""
-    visible: Tensor
+    """(tokens, window area): the tokens' numbers, and -1 beyond the slice's edges."""
 
     @classmethod
     def of(cls, chosen: Tensor, reach: int) -> "Windows":
         _, rows, columns = chosen.shape
-        side = 2 * reach + 1
-        queries = chosen.flatten().nonzero()[:, 0]
-        in_reach = F.max_pool2d(chosen[:, None].float(), side, 1, reach).flatten() > 0
-        # Each key's position counted from 1, with 0 beyond the slice's edges.
-        position = F.pad(in_reach.long().cumsum(0).view(chosen.shape), (reach,) * 4)
-        shifted = [position[:, y : y + rows, x : x + columns] for y in range(side) for x in range(side)]
-        neighbours = torch.stack(shifted, dim=-1).flatten(0, 2).index_select(0, queries)
-        return cls(queries, in_reach.nonzero()[:, 0], (neighbours - 1).clamp(min=0), neighbours > 0)
+        numbers = torch.arange(rows * columns, device=chosen.device).view(rows, columns)
+        numbers, side = F.pad(numbers, (reach,) * 4, value=-1), range(2 * reach + 1)
+        shifted = [numbers[y : y + rows, x : x + columns] for y in side for x in side]
+        return cls(chosen.flatten(1), torch.stack(shifted, dim=-1).flatten(0, 1))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        """Mix (tokens, heads, channels) values, one row for each query."""
-        # Not axis -1, which older ONNX Runtimes fail to sum over where there is no query.
-        logits = (query[:, None] * _pick(key, self.neighbours)).sum(3) * query.shape[-1] ** -0.5
-        weights = logits.masked_fill(~self.visible[..., None], -torch.inf).softmax(1)
-        return (weights[..., None].to(value.dtype) * _pick(value, self.neighbours)).sum(1)
+        """Mix (slices, tokens, heads, channels) values."""
+        logits = (query[:, :, None] * self._around(key)).sum(4) * query.shape[-1] ** -0.5
+        weights = logits.masked_fill(self.neighbours[..., None] < 0, -torch.inf).softmax(2)
+        return (weights[..., None].to(value.dtype) * self._around(value)).sum(2)
+
+    def _around(self, tokens: Tensor) -> Tensor:
+        # index_select has a much faster backward pass than indexing.
+        picked = tokens.contiguous().index_select(1, self.neighbours.flatten().clamp(min=0))
+        return picked.unflatten(1, (tokens.shape[1], -1))
 
 
 Route = Group | Windows
@@ -100,17 +72,12 @@ def routes(scope: Scope, foreground: Tensor, window: int) -> list[Route]:
     everything = torch.ones_like(foreground)
     match scope:
         case "dual":
-            return [Group.of(foreground), Windows.of(~foreground, window // 2)]
+            return [Group(foreground.flatten(1)), Windows.of(~foreground, window // 2)]
         case "split":
-            return [Group.of(foreground), Group.of(~foreground)]
+            return [Group(foreground.flatten(1)), Group(~foreground.flatten(1))]
         case "global":
-            return [Group.of(everything)]
+            return [Group(everything.flatten(1))]
         case "local":
             return [Windows.of(everything, window // 2)]
         case "none":
             return []
-
-
-def _pick(rows: Tensor, index: Tensor) -> Tensor:
-    # index_select has a much faster backward pass than rows[index].
-    return rows.index_select(0, index.flatten()).unflatten(0, (index.shape[0], index.shape[1]))

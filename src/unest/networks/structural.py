@@ -9,7 +9,7 @@ from unest.networks.scopes import Route
 
 
 class Attention(nn.Module):
-    """Multi-head attention for the tokens of one route. No other token is projected."""
+    """Multi-head attention along one route. A token that the route does not serve gets zeros."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -19,25 +19,20 @@ class Attention(nn.Module):
         self.merge = nn.Linear(width, width)
 
     def forward(self, tokens: Tensor, route: Route) -> Tensor:
-        # In half precision a CPU compiles and keeps a kernel for each new number of tokens, and is slower.
-        with torch.autocast("cpu", enabled=False):
-            tokens = tokens.float() if tokens.is_cpu else tokens
-            return self.merge(route.attend(*self._projected(tokens, route)).flatten(1))
+        return self.merge(route.attend(*self._projected(tokens)).flatten(2)) * route.chosen[..., None]
 
     @torch.enable_grad()
     def weights(self, tokens: Tensor, route: Route, token: int) -> Tensor:
-        """Return the share of one query's attention that each token gets, averaged over the heads."""
-        query, key, value = self._projected(tokens, route)
+        """Return the share of a token's attention that each of its slice gets, averaged over the heads."""
+        query, key, value = self._projected(tokens)
         # A mix is linear in the values, so its gradient is the weights that the route really used.
         probe = torch.zeros_like(value, requires_grad=True)
-        (shares,) = torch.autograd.grad(route.attend(query, key, probe)[route.queries == token].mean(), probe)
-        return tokens.new_zeros(len(tokens)).index_add(0, route.keys, shares.sum((1, 2)))
+        (shares,) = torch.autograd.grad(route.attend(query, key, probe)[0, token].mean(), probe)
+        return shares[0].sum((1, 2))
 
-    def _projected(self, tokens: Tensor, route: Route) -> tuple[Tensor, Tensor, Tensor]:
-        query = self.query(tokens.index_select(0, route.queries)).unflatten(1, self.head_shape)
-        key_value = self.key_value(tokens.index_select(0, route.keys)).unflatten(1, (2, *self.head_shape))
-        key, value = key_value.unbind(1)
-        return query, key, value
+    def _projected(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        key, value = self.key_value(tokens).unflatten(2, (2, *self.head_shape)).unbind(2)
+        return self.query(tokens).unflatten(2, self.head_shape), key, value
 
 
 class StructuralBlock(nn.Module):
@@ -50,16 +45,16 @@ class StructuralBlock(nn.Module):
         )
 
     def forward(self, tokens: Tensor, routes: list[Route]) -> Tensor:
-        """Update (tokens, width), each token by the one route that has it as a query."""
+        """Update (slices, tokens, width), each token by the one route that serves it."""
         normed = self.attention_norm(tokens)
         for branch, route in zip(self.branches, routes, strict=True):
-            tokens = tokens.index_add(0, route.queries, branch(normed, route).to(tokens.dtype))
+            tokens = tokens + branch(normed, route)
         return tokens + self.mlp(tokens)
 
     def weights(self, tokens: Tensor, routes: list[Route], token: int) -> list[Tensor]:
-        """Return `Attention.weights` for the route that has this token as a query, if one has."""
+        """Return `Attention.weights` for the route that serves this token of the first slice, if one does."""
         return [
             cast(Attention, branch).weights(self.attention_norm(tokens), route, token)
             for branch, route in zip(self.branches, routes, strict=True)
-            if token in route.queries
+            if route.chosen[0, token]
         ]

@@ -15,12 +15,14 @@ from unest.networks.scopes import BRANCHES, Scope, routes
 from unest.networks.structural import StructuralBlock
 from unest.networks.unest_decoder import PublishedDecoder
 
+ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
+
 
 class UNestSettings(TransformerSettings):
     """The size of a UNest. The defaults are the compact model."""
 
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
-        "compact": {"channels": (24, 48, 96), "width": 96, "heads": 2, "mlp_width": 192, "blocks": 2},
+        "compact": {"channels": (24, 40, 56), "width": 64, "heads": 2, "mlp_width": 128, "blocks": 2},
         "large": {"channels": (64, 128, 192), "width": 192, "heads": 6, "mlp_width": 768, "blocks": 4},
         "paper": {
             "stem": "published",
@@ -35,15 +37,19 @@ class UNestSettings(TransformerSettings):
     kind: str = "unest"
     stem: Literal["convolutional", "linear", "published"] = "convolutional"
     """`published` projects each patch and has the authors' decoder. `linear` has a lighter, additive one."""
-    channels: tuple[PositiveInt, ...] = Field(default=(24, 48, 96), min_length=1, max_length=4)
+    channels: tuple[PositiveInt, ...] = Field(default=(24, 40, 56), min_length=1, max_length=4)
     """Convolution widths at 1/2, 1/4, … of the slice's size. Tokens lie one level below the last."""
-    width: PositiveInt = 96
+    width: PositiveInt = 64
     heads: PositiveInt = 2
-    mlp_width: PositiveInt = 192
+    mlp_width: PositiveInt = 128
     blocks: int = Field(default=2, ge=1, le=64)
     scope: Scope = "dual"
     window: int = Field(default=2, ge=0, le=32)
     """The paper's m: a background token sees m / 2 tokens to each side."""
+
+    activation: Literal["relu", "silu"] = "relu"
+    square_root: bool = False
+    """The convolutional stem takes the root of its input, which spreads out air, bone and dim tissue."""
 
     @property
     def patch(self) -> int:
@@ -76,7 +82,7 @@ class StructuralTransformer(Generator):
         paths = routes(self.settings.scope, foreground[:, 0], self.settings.window)
 
         grid = self.ends.add_position(patches).permute(0, 2, 3, 1)
-        tokens, hidden = grid.flatten(0, 2), []
+        tokens, hidden = grid.flatten(1, 2), []
         for block in self.blocks:
             tokens = block(tokens, paths)
             hidden.append(tokens.view(grid.shape).permute(0, 3, 1, 2))
@@ -106,7 +112,9 @@ class UNest(StructuralTransformer):
         super().__init__(settings, (LinearEnds if normalised else ConvolutionalEnds)(settings))
         widths = (*settings.channels, settings.width)
         self.upsample = nn.ModuleList(_doubling(deep, shallow) for shallow, deep in pairwise(widths))
-        self.decode = nn.ModuleList(_convolution(c, c, normalised=normalised) for c in settings.channels)
+        self.decode = nn.ModuleList(
+            _convolution(c, c, settings, normalised=normalised) for c in settings.channels
+        )
 
     def decoded(self, image: Tensor, early: list[Tensor], hidden: list[Tensor]) -> Tensor:
         features, skips = hidden[-1], self.ends.skips(early, hidden)
@@ -135,7 +143,9 @@ class ConvolutionalEnds(nn.Module):
     def __init__(self, settings: UNestSettings) -> None:
         super().__init__()
         self.levels = nn.ModuleList(
-            nn.Sequential(_convolution(before, after, kernel, stride=2), _convolution(after, after))
+            nn.Sequential(
+                _convolution(before, after, settings, kernel, stride=2), _convolution(after, after, settings)
+            )
             for (before, after), kernel in zip(
                 pairwise((settings.input_planes, *settings.channels)),
                 (4, 2, 2, 2),
@@ -145,11 +155,15 @@ class ConvolutionalEnds(nn.Module):
         self.to_tokens = nn.Conv2d(settings.channels[-1], settings.width, 2, stride=2)
         self.position = nn.Conv2d(settings.width, settings.width, 3, padding=1, groups=settings.width)
         self.to_pixels = nn.Linear(settings.channels[0], 4)
-        nn.init.zeros_(self.to_pixels.weight)
-        nn.init.zeros_(self.to_pixels.bias)
+        self.square_root = settings.square_root
+        if _has_values(self.to_tokens):
+            # From zero, every weight would first turn negative to make air, and none be left to make bone.
+            signs = torch.arange(settings.channels[0]) % 2 * 2 - 1
+            self.to_pixels.weight.detach().copy_(0.3 * signs / len(signs) ** 0.5)
+            nn.init.constant_(self.to_pixels.bias, -0.5)
 
     def embed(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        early = [image]
+        early = [(image + 1.01).clamp(min=0.01).sqrt() * 4 - 2.6 if self.square_root else image]
         for level in self.levels:
             early.append(level(early[-1]))
         return self.to_tokens(early[-1]), early[1:]
@@ -181,10 +195,10 @@ class LinearEnds(PatchEmbedding):
             for level, channels in enumerate(settings.channels)
         )
         base = max(1, settings.channels[0] // 2)
-        self.input_skip = _convolution(settings.input_planes, base, normalised=True)
+        self.input_skip = _convolution(settings.input_planes, base, settings, normalised=True)
         self.upsample = _doubling(settings.channels[0], base)
         self.to_pixels = nn.Sequential(
-            _convolution(base, base, normalised=True), nn.Conv2d(base, 1, 7, padding=3), nn.Tanh()
+            _convolution(base, base, settings, normalised=True), nn.Conv2d(base, 1, 7, padding=3), nn.Tanh()
         )
 
     def skips(self, early: list[Tensor], hidden: list[Tensor]) -> list[Tensor]:
@@ -196,14 +210,20 @@ class LinearEnds(PatchEmbedding):
 
 
 def _convolution(
-    before: int, after: int, kernel: int = 3, *, stride: int = 1, normalised: bool = False
+    before: int,
+    after: int,
+    settings: UNestSettings,
+    kernel: int = 3,
+    *,
+    stride: int = 1,
+    normalised: bool = False,
 ) -> nn.Sequential:
     convolution = nn.Conv2d(before, after, kernel, stride, padding=(kernel - stride) // 2)
     if _has_values(convolution):
         nn.init.kaiming_normal_(convolution.weight, a=0.5)
     # One group for each channel is instance normalisation, with a kernel for channels-last tensors.
     norm = [nn.GroupNorm(after, after)] if normalised else []
-    return nn.Sequential(convolution, *norm, nn.ReLU(inplace=True))
+    return nn.Sequential(convolution, *norm, ACTIVATIONS[settings.activation](inplace=True))
 
 
 def _doubling(before: int, after: int) -> nn.ConvTranspose2d:

@@ -1,6 +1,7 @@
-"""Bend an affinely aligned scan onto the fixed one, by smooth displacements on two grids."""
+"""Bend an affinely aligned scan onto the fixed one, by smooth displacements on ever finer grids."""
 
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,18 +10,27 @@ from torch import Tensor
 from unest.registration.affine import Affine
 from unest.registration.volume import Volume, filtered, gaussians, transformed
 
-LEVELS = ((29, 4), (53, 3))
-"""Voxels across the body, and voxels between two control points."""
+
+class Bending(NamedTuple):
+    levels: tuple[tuple[int, int], ...]
+    """For each: voxels across the body, and voxels between two control points."""
+    stiffness: float
+
+
+BETWEEN_PEOPLE = Bending(((29, 4), (53, 3)), 0.3)
+"""A more supple registration copies the faults of the scan that it is fitted to."""
+WITHIN_A_PERSON = Bending(((20, 4), (36, 3), (64, 4)), 0.1)
+"""The same tissues, in another pose."""
 STEPS, RATE = 30, 0.33
 """The rate is in voxels a step."""
-STIFFNESS = 0.3
-"""A more supple registration copies the faults of the scan that it is fitted to."""
 TURNS = 4
 """Each step looks at one in so many voxels."""
 CONTROL_SIGMAS = (0.6, 0.6, 0.6)
 
 
-def deformed_points(fixed: Volume, moving: Volume, affine: Affine, stiffness: float = STIFFNESS) -> Tensor:
+def deformed_points(
+    fixed: Volume, moving: Volume, affine: Affine, bending: Bending = BETWEEN_PEOPLE
+) -> Tensor:
     """Return the point of `moving` that goes with each voxel of `fixed`, as (voxels, 3)."""
     controls: list[Tensor] = []
 
@@ -29,10 +39,10 @@ def deformed_points(fixed: Volume, moving: Volume, affine: Affine, stiffness: fl
             filtered(c, CONTROL_SIGMAS, grid.shape).flatten(1).T for c in controls
         )
 
-    for across, apart in LEVELS:
+    for across, apart in bending.levels:
         mm = max(fixed.body_size / across, min(fixed.spacing))
         grid = fixed.coarsened(mm)
-        controls.append(_fitted(grid, moving.coarsened(mm), placed(grid), mm, apart * mm, stiffness))
+        controls.append(_fitted(grid, moving.coarsened(mm), placed(grid), mm, apart * mm, bending.stiffness))
     return placed(fixed)
 
 

@@ -25,6 +25,11 @@ def carried(values: Tensor, moving: Volume, points: Tensor, shape: Sequence[int]
     return found.permute(np.argsort(order).tolist())
 
 
+def sigmas(mm: float, slice_mm: float, plan: Plan) -> list[float]:
+    """Return a distance in slices, rows and columns."""
+    return [mm / slice_mm, mm / plan.pixel_mm, mm / plan.pixel_mm]
+
+
 def _foot_to_head_first(plan: Plan, slices: int) -> tuple[int, ...]:
     """Return a stack's axes in the order that axial slices have them. A single slice stays as it is."""
     normal = PLANES.index(plan.plane)

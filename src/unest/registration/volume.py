@@ -84,6 +84,11 @@ def filtered(values: Tensor, sigmas: Sequence[float], shape: Sequence[int] | Non
     return transformed(values, gaussians(before, sigmas, shape or before, values.device))
 
 
+def filtered_within(values: Tensor, weights: Tensor, sigmas: Sequence[float]) -> Tensor:
+    """Return the weighted mean around each voxel."""
+    return filtered(values * weights, sigmas) / filtered(weights.float(), sigmas).clamp(min=1e-3)
+
+
 def gaussians(
     before: Sequence[int], sigmas: Sequence[float], after: Sequence[int], device: torch.device
 ) -> list[Tensor]:

@@ -35,7 +35,7 @@ class Method:
     terms: tuple[Term, ...]
     pair_terms: tuple[Term, ...] = (PAIRED,)
     """The losses that `--pairs` adds."""
-    optimisers: Callable[[Iterable[nn.Parameter], torch.dtype], list[torch.optim.Optimizer]]
+    optimisers: Callable[[Iterable[nn.Parameter]], list[torch.optim.Optimizer]]
     state: type[MethodState] = MethodState
     settings: type[Settings] = Settings
     defaults: Mapping[str, Any] = field(default_factory=dict)

@@ -6,26 +6,27 @@ no convolutions, and always computes in bfloat16, which many CPUs emulate slowly
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-MOMENTUM = 0.9
-NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-ITERATIONS = 5
+MOMENTUM = 0.87
+NEWTON_SCHULZ = ((8.0172, -22.941, 16.6113), (3.6119, -2.6521, 0.5123), (2.661, -1.9451, 0.4357))
+"""Odd quintics that, one after the other, bring 0.01 to 1 as near to 1 as they can (Amsel et al., 2025)."""
 NARROWEST_MATRIX = 16
 ADAM_LIKE_SIZE = 0.2
 """Scales an orthogonal update to the size of Adam's, so that both take one learning rate."""
 
 
-def muon_and_adam(parameters: Iterable[nn.Parameter], precision: torch.dtype) -> list[torch.optim.Optimizer]:
+def muon_and_adam(parameters: Iterable[nn.Parameter]) -> list[torch.optim.Optimizer]:
     matrices: list[nn.Parameter] = []
     rest: list[nn.Parameter] = []
     for weight in parameters:
         is_matrix = weight.ndim > 1 and min(len(weight), weight[0].numel()) >= NARROWEST_MATRIX
         (matrices if is_matrix else rest).append(weight)
-    adam = torch.optim.Adam(rest, betas=(0.9, 0.99), foreach=True)
+    adam = torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True)
     return [adam, Muon(matrices)] if matrices else [adam]
 
 
@@ -62,12 +63,12 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     """
     tall = matrices.shape[1] > matrices.shape[2]
     wide = matrices.mT if tall else matrices
-    wide = wide / (wide.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    linear, cubic, quintic = NEWTON_SCHULZ
-    gram, product = wide @ wide.mT, None
-    for left in reversed(range(ITERATIONS)):
-        factor = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        factor.diagonal(dim1=1, dim2=2).add_(linear)
-        product = factor if product is None else factor @ product
-        gram = factor @ gram @ factor if left else gram
-    return ((product @ wide).mT if tall else product @ wide).contiguous()
+    gram = wide @ wide.mT
+    largest = gram.norm(dim=(1, 2), keepdim=True) + 1e-20  # no singular value's square exceeds it
+    gram, factors = gram / largest, list[Tensor]()
+    for linear, cubic, quintic in NEWTON_SCHULZ:
+        gram = factors[-1] @ gram @ factors[-1] if factors else gram
+        factors.append(torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic))
+        factors[-1].diagonal(dim1=1, dim2=2).add_(linear)
+    product = reduce(torch.bmm, factors) * largest.rsqrt()
+    return matrices @ product if tall else product @ matrices

@@ -1,5 +1,6 @@
 """The networks, their optimisers, and one step of learning."""
 
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -41,9 +42,7 @@ class Trainer:
             self.networks.averaged[side].load_state_dict(first)
         place(self.networks, self.device)
         self.mixed = self.settings.precision == "auto" and computes_bfloat16(self.device)
-        self.optimisers = self.method.optimisers(
-            self.networks.generators.parameters(), torch.bfloat16 if self.mixed else torch.float32
-        )
+        self.optimisers = self.method.optimisers(self.networks.generators.parameters())
         if adversarial:
             weights = self.networks.discriminators.parameters()
             self.optimisers.append(torch.optim.Adam(weights, betas=(0.5, 0.999), foreach=True))
@@ -52,6 +51,12 @@ class Trainer:
         self.state = self.method.state(loader, self.networks.averaged, processes, scratch)
         self.state.start(under("method", stored))
         self._learning = [weight for weight in self.networks.parameters() if weight.requires_grad]
+        averaged, learning = self.networks.averaged, self.networks.generators
+        self._averaged_weights: tuple[list[Tensor], list[Tensor]] = (
+            list(averaged.parameters()),
+            list(learning.parameters()),
+        )
+        self._averaged_buffers = list(zip(averaged.buffers(), learning.buffers(), strict=True))
         self._parts = loader.in_parts()
         self._parallel = None
         if processes.shard.count > 1:
@@ -77,13 +82,15 @@ class Trainer:
                     return {}
                 (total / len(self._parts)).backward()
             logged.append(torch.stack(list(step.logged.values())))
-        # Every process has the same gradients by now, so all of them decide alike.
-        if not nn.utils.clip_grad_norm_(
+        length = nn.utils.clip_grad_norm_(
             self._learning, self.method.longest_gradient, foreach=self.device.type != "mps"
-        ).isfinite():
+        )
+        # The step's only wait for the device. Every process has the same gradients, so all decide alike.
+        *losses, gradient = torch.cat([torch.stack(logged).mean(0), length[None]]).tolist()
+        if not math.isfinite(gradient):
             return None
         self._update(number, progress)
-        return dict(zip(step.logged, torch.stack(logged).mean(0).tolist(), strict=True))
+        return dict(zip(step.logged, losses, strict=True))
 
     def _total(self, step: Step) -> Tensor:
         total = torch.zeros((), device=self.device)
@@ -103,10 +110,8 @@ class Trainer:
             optimiser.step()
         # Early weights are so poor that the average must forget them sooner.
         kept = min(method.averaging, number / (number + 10))
-        averaged, learning = self.networks.averaged, self.networks.generators
-        weights: list[Tensor] = list(averaged.parameters())
-        torch._foreach_lerp_(weights, list(learning.parameters()), 1 - kept)
-        for own, leading in zip(averaged.buffers(), learning.buffers(), strict=True):
+        torch._foreach_lerp_(*self._averaged_weights, 1 - kept)
+        for own, leading in self._averaged_buffers:
             own.copy_(leading)
 
     def tensors(self) -> Tensors:

@@ -5,7 +5,6 @@ import numpy as np
 from unest.errors import InputError
 from unest.jobs.train.config import Values, laid_over
 from unest.jobs.train.sets import ScanSets
-from unest.modalities import kind_of
 from unest.model.model import Model
 from unest.prepare.store import Cohort
 from unest.training.settings import Settings
@@ -28,7 +27,7 @@ def with_its_generator(chosen: Values, start: Model) -> Values:
 
 
 def refuse_other_kinds(sets: ScanSets, start: Model) -> None:
-    wanted = [kind_of(domain.modality, domain.unit) for domain in start.plan.domains]
+    wanted = [domain.kind for domain in start.plan.domains]
     if [scans[0].kind for scans in sets.sides] != wanted:
         raise InputError(f"{start.path} translates {wanted[0]} to {wanted[1]}; give those, in that order")
     if (count := start.description.generator.channels_in) != sets.channel_count:

@@ -11,7 +11,6 @@ from unest.jobs.train.folder import RunFolder
 from unest.jobs.train.outputs import summary_writer
 from unest.jobs.train.run import OnProgress, TrainingRun, check_settings
 from unest.jobs.train.sets import Names, ScanSets, with_pairs
-from unest.modalities import kind_of
 from unest.model.channels import find_channels
 from unest.model.file import load
 from unest.model.model import Model
@@ -67,7 +66,7 @@ def train(
     def find_sets() -> ScanSets:
         series, kinds = (source_series, target_series), (source_modality, target_modality)
         if start:
-            own = [kind_of(domain.modality, domain.unit) for domain in start.plan.domains]
+            own = [domain.kind for domain in start.plan.domains]
             kinds = (kinds[0] or own[0], kinds[1] or own[1])
         sides: list[list[Found]] = [[], []]
         if source is not None and target is not None:

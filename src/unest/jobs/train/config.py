@@ -65,12 +65,9 @@ def resolve(chosen: Values, *, on_gpu: bool = False, stored: Values | None = Non
     values = _with_preset(values, _gpu_defaults(method, chosen) if on_gpu else {})
     if stored and stored.get("method") == name:
         # A run keeps its sizes and its schedule on another device, and where the defaults have changed.
-        own = method.settings.model_fields.keys() - Settings.model_fields.keys()
-        values |= {
-            key: stored[key]
-            for key in {*own, *method.gpu_defaults, "generator", "learning_rate", "sampling"} - ADJUSTABLE
-            if key in stored
-        }
+        kept = {*method.defaults, *method.gpu_defaults, "generator", "learning_rate", "sampling"}
+        kept |= method.settings.model_fields.keys() - Settings.model_fields.keys()
+        values |= {key: stored[key] for key in (kept - ADJUSTABLE) & stored.keys()}
     values = _with_preset(values, chosen)
     # One file can serve a comparison, so each method passes over the others' settings.
     others = {key for other in METHODS.values() for key in other.settings.model_fields}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,10 +28,17 @@ class Pairs:
     folder: Path
     names: Sequence[Names]
 
+    @cached_property
+    def _stored(self) -> list[dict[str, StoredScan]]:
+        return self.cohort.named_scans(self.folder)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self._stored[0])}
+
     def align(self, device: torch.device, on_progress: Callable[[float], None]) -> "Pairs":
         """Return those that fit. What an earlier start has aligned is not aligned again."""
-        plan, likeness = self.cohort.plan, {}
-        scans = self.cohort.named_scans(self.folder)
+        plan, scans, likeness = self.cohort.plan, self._stored, {}
         # The first and last pictures of a volume are often blank, and were not stored.
         names = [
             pair for pair in self.names if all(name in own for name, own in zip(pair, scans, strict=True))
@@ -68,9 +76,8 @@ class Pairs:
         chosen = [pair for pair in self.names if (pair[0] in held_out) == held]
         return [
             [own[pair[side]].with_target(self._path(pair, side)) for pair in chosen]
-            for side, own in enumerate(self.cohort.named_scans(self.folder))
+            for side, own in enumerate(self._stored)
         ]
 
     def _path(self, pair: Names, part: int | str) -> Path:
-        number = [entry.name for entry in self.cohort.sides[0].entries].index(pair[0])
-        return self.folder / f"pair-{number}-{part}.npy"
+        return self.folder / f"pair-{self._numbers[pair[0]]}-{part}.npy"

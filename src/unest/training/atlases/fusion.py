@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from unest.modalities import BONE_ABOVE_HU
-from unest.registration.volume import filtered
+from unest.registration.stacks import sigmas
+from unest.registration.volume import filtered, filtered_within
 from unest.training.simulation.contrast import Roles, rise
 
 NEAR_MM, WIDE_MM = 6.0, 12.0
@@ -27,7 +28,9 @@ EXPECTED, FOUND = (0.1, 0.2), (0.5, 0.25)
 """A bone is missing where most atlases have this share of bone around, and the teacher this part of it."""
 MISSING_WEIGHT = 2
 """Such a bone is placed only roughly, so without more weight a network would leave it out."""
-DETAIL_KEPT = 0.5
+DISPUTED = (0.12, 0.05)
+"""A slice counts not at all, and fully, where these shares of its body are in dispute."""
+DETAIL_KEPT = 0.75
 """The teacher sees a bone's own layers, which no other person's bone has."""
 
 
@@ -36,7 +39,7 @@ def taught(early: Tensor, latest: Tensor, roles: Roles) -> Tensor:
 
     Soft tissue goes on improving. Bone and air do not: a model that teaches itself thickens them.
     """
-    if not roles.knows_tissues or roles.is_coarse:
+    if not roles.tells_air_from_bone:
         return (early + latest) / 2
     hard = [_bone(values, roles) + _air(values, roles) for values in (early, latest)]
     return latest.lerp(early, torch.maximum(*hard))
@@ -50,13 +53,13 @@ def fused(
     `votes` has one such stack for each atlas, with NaN where it has nothing.
     """
     lowest, below, above, highest = _ranked(votes, teacher)
-    near, wide = ([mm / slice_mm, *[mm / roles.plan.pixel_mm] * 2] for mm in (NEAR_MM, WIDE_MM))
+    near, wide = (sigmas(mm, slice_mm, roles.plan) for mm in (NEAR_MM, WIDE_MM))
     held = teacher.clamp(lowest, highest)
     target = teacher.lerp(held, rise(agreement(votes, depth > 0, wide), *PLAUSIBLE))
     trust = rise(agreement(votes, depth > 0, near), *TRUSTED)
     target = target.lerp((below + above) / 2, trust)
-    if not roles.knows_tissues or roles.is_coarse:
-        return target, torch.ones_like(target)
+    if not roles.tells_air_from_bone:
+        return within_body(target, teacher, depth), torch.ones_like(target)
     bone, air = (partial(share, roles=roles) for share in (_bone, _air))
 
     # Sinuses vary so much that one atlas with air there bears the teacher out.
@@ -71,12 +74,22 @@ def fused(
     target = target.lerp(above, missing)
 
     both, detail = bone(torch.minimum(teacher, target)), teacher - target
-    detail = detail - filtered(detail * both, near) / filtered(both, near).clamp(min=1e-3)
+    detail = detail - filtered_within(detail, both, near)
     target = target + DETAIL_KEPT * both * detail
     target = target.lerp(_as_dense_as(target, votes, trust > 0.5, roles.hu(BONE_ABOVE_HU) - 1), trust)
     # Fat and muscle show in the scan itself, and lie differently in everyone.
     target = teacher.lerp(target, torch.maximum(bone(teacher) + air(teacher), bone(target) + air(target)))
-    return target, 1 + MISSING_WEIGHT * missing * bone(target)
+    # An outline may lack the wall beside dark lungs, and a femur can be bent onto a lung.
+    lacking = (1 - air(teacher)) * ((depth == 0) & ((depth > 0).float().mean(0) > 0.5))
+    disputed = (lacking + air(teacher) * bone(target)).sum((1, 2), keepdim=True)
+    weight = rise(disputed / (depth > 0).sum((1, 2), keepdim=True).clamp(min=1), *DISPUTED)
+    target = within_body(target, teacher, depth)
+    return target, weight * (1 + MISSING_WEIGHT * missing * bone(target))
+
+
+def within_body(target: Tensor, translation: Tensor, depth: Tensor) -> Tensor:
+    """Add nothing outside the scan's body: the other scan may go on where its field of view ends."""
+    return torch.where(depth > 0, target, target.minimum(translation))
 
 
 def _bone(values: Tensor, roles: Roles) -> Tensor:
@@ -107,7 +120,7 @@ def _ranked(votes: Tensor, otherwise: Tensor) -> list[Tensor]:
     ]
 
 
-def agreement(votes: Tensor, body: Tensor, sigmas: list[float]) -> Tensor:
+def agreement(votes: Tensor, body: Tensor, reach: list[float]) -> Tensor:
     """Return the share of the votes' variance around each voxel that they have in common.
 
     It is their intraclass correlation: 1 where all show the same, and 0 where they are unrelated.
@@ -115,7 +128,7 @@ def agreement(votes: Tensor, body: Tensor, sigmas: list[float]) -> Tensor:
     count, mean = votes.isfinite().sum(0), votes.nanmean(0).nan_to_num()
     variance = (votes - mean).square().nansum(0) / (count - 1).clamp(min=1)
     weight = (body & (count > 1)).float()
-    sums = filtered(torch.stack([weight, weight * mean, weight * mean**2, weight * variance]), sigmas)
+    sums = filtered(torch.stack([weight, weight * mean, weight * mean**2, weight * variance]), reach)
     level, square, between = sums[1:] / sums[0].clamp(min=1e-3)
     total = square - level**2 + between * (1 - 1 / len(votes))
     return (1 - between / total.clamp(min=1e-6)) * (count > 1)

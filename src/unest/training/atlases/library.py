@@ -11,7 +11,7 @@ from unest.prepare.subsets import some_of
 from unest.registration.affine import AffineSearch
 from unest.registration.deformable import deformed_points
 from unest.registration.stacks import carried
-from unest.registration.volume import Volume
+from unest.registration.volume import Volume, filtered
 from unest.training.atlases.features import feature_volume
 from unest.training.simulation.contrast import Roles
 
@@ -19,6 +19,8 @@ MOST_GLANCED_AT = 64
 SPARE_CANDIDATES = 2
 """So many more than are wanted are aligned affinely, before the best are deformed."""
 THUMBNAIL_PIXELS = 3
+SHARPENING = (0, 0.8, 0.8)
+"""Pixels. This much blur is undone in advance, as interpolation and the median add it."""
 
 
 class Library:
@@ -40,6 +42,7 @@ class Library:
             moving = self._features(scan)
             points = deformed_points(fixed, moving, affines[number])
             values = self._tensor(scan.layers.get("denoised", scan.image)[:, 0])
+            values = 2 * values - filtered(values, SHARPENING)
             votes.append(carried(values, moving, points, rough.shape, self.roles.plan))
         return torch.stack(votes)
 

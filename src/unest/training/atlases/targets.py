@@ -25,9 +25,9 @@ NONE = -1
 
 
 class Targets:
-    def __init__(self, scans: Sequence[StoredScan], folder: Path, stored: Tensor | None) -> None:
-        """`stored` is what `saved` returned."""
-        self._scans, self._folder = scans, folder
+    def __init__(self, scans: Sequence[StoredScan], folder: Path, name: str, stored: Tensor | None) -> None:
+        """Its files start with `name`. `stored` is what `saved` returned."""
+        self._scans, self._folder, self._name = scans, folder, name
         self._made_at = np.full(len(scans), NONE)
         self._with_target: dict[int, StoredScan] = {}
         self.scans: list[StoredScan] = []
@@ -68,10 +68,10 @@ class Targets:
         needed = {
             self._path(*made) for steps in (self._made_at, self._last_saved) for made in enumerate(steps)
         }
-        for path in set(self._folder.glob("target-*.npy")) - needed:
+        for path in set(self._folder.glob(f"{self._name}-*.npy")) - needed:
             path.unlink()
         self._last_saved = self._made_at.copy()
         return torch.tensor(self._made_at)
 
     def _path(self, number: int, step: int) -> Path:
-        return self._folder / f"target-{number}-{step}.npy"
+        return self._folder / f"{self._name}-{number}-{step}.npy"

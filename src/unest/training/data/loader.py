@@ -55,13 +55,12 @@ class Loader:
 
     def crops(self, step: int, scans: Scans, purpose: str) -> Crops:
         """Return a step's examples from `scans`. Only this thread touches the device, as MPS demands."""
-        if self._ahead is None:
-            return self.timed(lambda: self._cut(step, scans, purpose).on(self.device))
-        coming = self._coming.get(purpose)
-        following, self._last[purpose] = 2 * step - self._last.get(purpose, step - 1), step
-        self._coming[purpose] = (following, scans, self._ahead.submit(self._cut, following, scans, purpose))
-        if coming and coming[:2] == (step, scans):
-            return self.timed(lambda: coming[2].result().on(self.device))
+        if self._ahead is not None:
+            coming = self._coming.get(purpose)
+            ahead, self._last[purpose] = 2 * step - self._last.get(purpose, step - 1), step
+            self._coming[purpose] = (ahead, scans, self._ahead.submit(self._cut, ahead, scans, purpose))
+            if coming and coming[:2] == (step, scans):
+                return self.timed(lambda: coming[2].result().on(self.device))
         return self.timed(lambda: self._cut(step, scans, purpose).on(self.device))
 
     def timed(self, make: Callable[[], Examples]) -> Examples:

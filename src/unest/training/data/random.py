@@ -6,10 +6,14 @@ batch and keeps its share, so that together they see what one process would.
 
 import zlib
 from dataclasses import dataclass
+from functools import cache
+from math import prod
 
 import numpy as np
 import torch
 from torch import Tensor
+
+POOL_SIZE = 2**19
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,19 @@ class Random:
         """Return (examples, *shape) numbers from 0 up to 1."""
         return self.common.random((self._batch, *shape))[self._shard.rank :: self._shard.count]
 
-    def uniform(self, low: float, high: float) -> Tensor:
-        """Return one number for each example, shaped to multiply (examples, slices, rows, columns)."""
-        return torch.from_numpy((low + (high - low) * self.each(1, 1, 1)).astype(np.float32)).to(self.device)
+    def uniform(self, low: float, high: float, shape: tuple[int, ...] = (1, 1, 1)) -> Tensor:
+        """Return (examples, *shape) numbers on the device, by default shaped to multiply crops."""
+        count = self._batch * prod(shape)
+        start = int(self.common.integers(POOL_SIZE - count))
+        drawn = _pool(self.device)[start : start + count].view(self._batch, *shape)
+        return (drawn[self._shard.rank :: self._shard.count] * (high - low)).add_(low)
 
     def choose(self, options: Tensor) -> Tensor:
         """Return one row of `options` for each example."""
-        return options.index_select(
-            0, torch.from_numpy((self.each() * len(options)).astype(np.int64)).to(self.device)
-        )
+        return options.index_select(0, self.uniform(0, len(options), ()).long().clamp_(max=len(options) - 1))
+
+
+@cache
+def _pool(device: torch.device) -> Tensor:
+    """Numbers that lie on the device already, so that a draw copies nothing to it."""
+    return torch.from_numpy(np.random.default_rng(0).random(POOL_SIZE, np.float32)).to(device)

@@ -27,6 +27,7 @@ LONE_SHARE = 0.06
 """So often a slice has no neighbour below, as often none above, and as often none at all."""
 PLACE_SLACK = 0.03
 """How far apart, as a share of their scans, two matched slices may lie."""
+TRUTHS = ("denoised", "target")
 OUTERMOST_MM = 0.35
 """Zooming blends the outermost pixel's depth with the 0 beside it. Less than this is outside."""
 
@@ -77,18 +78,17 @@ class Crops(NamedTuple):
 class Cuts:
     layers: dict[str, np.ndarray]
     size: int
-    knots: np.ndarray | None = None
-    """(examples, 2, 4, 4): where a grid of points of each crop lies in its cut, from -1 to 1."""
+    bends: Random | None = None
+    """Turns and bends the crops."""
 
     def on(self, device: torch.device) -> Crops:
-        planes = torch.from_numpy(np.concatenate(list(self.layers.values()), axis=1)).to(device).float()
-        if self.knots is not None:
-            grid = F.interpolate(
-                planes.new_tensor(self.knots), self.size, mode="bilinear", align_corners=True
-            )
-            planes = F.grid_sample(planes, grid.permute(0, 2, 3, 1), "bilinear", "reflection", True)
-        parts = planes.split([layer.shape[1] for layer in self.layers.values()], dim=1)
-        layers = {name: part.contiguous() for name, part in zip(self.layers, parts, strict=True)}
+        cut = torch.from_numpy(np.concatenate(list(self.layers.values()), axis=1))
+        cut = cut.to(device, non_blocking=device.type == "cuda").float()
+        sizes = [layer.shape[1] for layer in self.layers.values()]
+        layers = dict(zip(self.layers, cut.split(sizes, dim=1), strict=True))
+        grid = _bent_grid(self.bends, self.size) if self.bends else None
+        for name, planes in layers.items():
+            layers[name] = planes.contiguous() if grid is None else _sampled(planes, grid, name in TRUTHS)
         return Crops(layers.pop("image"), **layers)
 
 
@@ -121,7 +121,7 @@ def cut_crops(
         examples.append(
             {name: _filled(p, cut)[..., :: -1 if mirror < 0.5 else 1] for name, p in window.items()}
         )
-    return Cuts(_stacked(examples), size, None if plain else _knots(rng))
+    return Cuts(_stacked(examples), size, None if plain else rng)
 
 
 def cut_slices(
@@ -179,8 +179,17 @@ def _stacked(examples: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
 
 
-def _knots(rng: Random) -> np.ndarray:
-    x, y = np.meshgrid(*[np.linspace(-1, 1, 4)] * 2)
-    angle = WIDEST_TURN * (2 * rng.each(1, 1, 1) - 1)
-    turned = np.concatenate([x * np.cos(angle) - y * np.sin(angle), x * np.sin(angle) + y * np.cos(angle)], 1)
-    return turned + BEND * (2 * rng.each(2, 4, 4) - 1)
+def _sampled(planes: Tensor, grid: Tensor, is_truth: bool) -> Tensor:
+    found = F.grid_sample(planes, grid, "bilinear", "reflection", True)
+    if is_truth:  # a network learns any blur of its truth, and thin bone is then too faint
+        found[:, :1] = F.grid_sample(planes[:, :1], grid, "bicubic", "reflection", True)
+    return found
+
+
+def _bent_grid(rng: Random, size: int) -> Tensor:
+    """Return where each pixel of each crop lies in its cut, from -1 to 1."""
+    x = torch.linspace(-1, 1, 4, device=rng.device)
+    y, angle = x[:, None], rng.uniform(-WIDEST_TURN, WIDEST_TURN)
+    knots = torch.cat([x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()], 1)
+    knots += rng.uniform(-BEND, BEND, (2, 4, 4))
+    return F.interpolate(knots, size, mode="bilinear", align_corners=True).permute(0, 2, 3, 1)

@@ -36,7 +36,7 @@ def identity(step: Step) -> Tensor:
     return torch.stack(errors).sum()
 
 
-def adam(parameters: Iterable[nn.Parameter], precision: torch.dtype) -> list[torch.optim.Optimizer]:
+def adam(parameters: Iterable[nn.Parameter]) -> list[torch.optim.Optimizer]:
     return [torch.optim.Adam(parameters, betas=(0.5, 0.999))]
 
 

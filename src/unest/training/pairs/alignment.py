@@ -9,25 +9,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from unest.modalities import BONE_ABOVE_HU
 from unest.prepare.plan import Plan
 from unest.prepare.store import StoredScan
 from unest.registration.affine import AffineSearch
-from unest.registration.deformable import deformed_points
-from unest.registration.stacks import as_volume, carried
-from unest.registration.volume import filtered
-from unest.training.simulation.contrast import rise
+from unest.registration.deformable import WITHIN_A_PERSON, deformed_points
+from unest.registration.stacks import as_volume, carried, sigmas
+from unest.registration.volume import Volume, filtered, filtered_within
+from unest.training.pairs.trust import FINE_MM, REGION_MM, SKIN_MM, trust
 
 VOXELS_ACROSS = 24
-STIFFNESS = 0.12
-"""Less than for an atlas: these are the same tissues, in another pose."""
 TABLE_SIZE = 48
-DETAIL_MM = (1.5, 8.0)
-CHANGED = (4.0, 2.0)
-"""A region counts not at all, and fully, where the scans differ by these multiples of the usual."""
-SKIN_MM = 4.0
-GAS_HU, SIGNAL = -800, 0.3
-"""Gas on the CT, where the other scan has signal, has moved."""
+CORTEX_MM, MARROW_BELOW_HU, FAT_HU = 1.5, 400, -100
+DETAIL_MM, DETAIL_WEIGHT = 5.0, 3
 
 
 @dataclass(frozen=True)
@@ -40,59 +33,72 @@ class Alignment:
     """The correlation of their inner detail."""
 
 
+def matching_points(fixed: Volume, moving: Volume, *, bends: bool = True) -> Tensor:
+    """Return the point of one scan of a person that goes with each voxel of another."""
+    affine = AffineSearch(fixed, VOXELS_ACROSS).align(moving)
+    return deformed_points(fixed, moving, affine, WITHIN_A_PERSON) if bends else affine(fixed.points())
+
+
 def aligned(
     scan: StoredScan, other: StoredScan, plan: Plan, is_detailed: bool, device: torch.device
 ) -> Alignment:
     """Carry `other` onto `scan`. The table starts from `scan` if that is the more detailed modality."""
-    images = [torch.tensor(own.image[:, 0], device=device).float() for own in (scan, other)]
+    images = [_with_marrow_as_fat(own, plan, device) for own in (scan, other)]
     depths = [torch.tensor(own.depth, device=device).float() for own in (scan, other)]
     bodies, spacings = [(depth > 0).float() for depth in depths], (scan.slice_mm, other.slice_mm)
+    carry = [images[1], depths[1], torch.tensor(other.image[:, 0], device=device).float()]
 
-    def sigmas(mm: float, number: int = 0) -> list[float]:
-        return [mm / spacings[number], mm / plan.pixel_mm, mm / plan.pixel_mm]
+    def detail(values: Tensor, number: int) -> Tensor:
+        return values - filtered_within(values, bodies[number], sigmas(DETAIL_MM, spacings[number], plan))
 
-    def fitted(features: list[Tensor], *, bends: bool) -> list[Tensor]:
-        fixed, moving = (as_volume([bodies[n], features[n] * bodies[n]], spacings[n], plan) for n in (0, 1))
-        affine = AffineSearch(fixed, VOXELS_ACROSS).align(moving)
-        points = deformed_points(fixed, moving, affine, STIFFNESS) if bends else affine(fixed.points())
-        return [carried(values[1], moving, points, images[0].shape, plan) for values in (images, depths)]
+    def fitted(features: list[list[Tensor]], *, bends: bool) -> list[Tensor]:
+        fixed, moving = (
+            as_volume([body, *(feature * body for feature in own)], mm, plan)
+            for own, body, mm in zip(features, bodies, spacings, strict=True)
+        )
+        points = matching_points(fixed, moving, bends=bends)
+        return [carried(values, moving, points, images[0].shape, plan) for values in carry]
 
     def alike(first: Tensor, second: Tensor, table: Tensor) -> list[Tensor]:
         return [_looked_up(table, first), second] if is_detailed else [first, _looked_up(table, second)]
 
-    ranks = [_ranks(image, body > 0) for image, body in zip(images, bodies, strict=True)]
-    edges = [(rank - filtered(rank, sigmas(DETAIL_MM[1] / 2, n))).abs() * 4 for n, rank in enumerate(ranks)]
-    target, depth = fitted(edges, bends=False)
+    edges = [[4 * detail(_ranks(images[n], bodies[n] > 0), n).abs()] for n in (0, 1)]
+    moved, depth, target = fitted(edges, bends=False)
     for bends in (False, True, True):
         inside = (depths[0] > SKIN_MM) & (depth > SKIN_MM)
-        both = (images[0][inside], target[inside])
+        both = (images[0][inside], moved[inside])
         table = _table(*(both if is_detailed else both[::-1]))
         scale = 0.3 / table.std().clamp(min=0.05)
-        target, depth = fitted(
-            [scale * (one - table.mean()) for one in alike(images[0], images[1], table)], bends=bends
+        values = [scale * (one - table.mean()) for one in alike(images[0], images[1], table)]
+        moved, depth, target = fitted(
+            [[one, DETAIL_WEIGHT * detail(one, n)] for n, one in enumerate(values)], bends=bends
         )
 
-    known, target = target.isfinite(), target.nan_to_num(-1)
-    inside, (first, second) = (depths[0] > SKIN_MM) & (depth > SKIN_MM), alike(images[0], target, table)
+    # Where only the other scan has a body, it may go on beyond this one's field of view.
+    known, target = target.isfinite() & ((depths[0] > 0) | ~(depth > SKIN_MM)), target.nan_to_num(-1)
+    inside = (depths[0] > SKIN_MM) & (depth > SKIN_MM)
     if inside.sum() < 0.1 * min(body.sum() for body in bodies):
         return Alignment(target, 0 * target, 0.0)
-    weight = filtered(inside.float(), sigmas(DETAIL_MM[1])).clamp(min=1e-3)
+    first, second = alike(images[0], moved.nan_to_num(-1), table)
+    fine, region = (sigmas(mm, scan.slice_mm, plan) for mm in (FINE_MM, REGION_MM))
     details = [
-        filtered((one - filtered(one * inside, sigmas(DETAIL_MM[1])) / weight) * inside, sigmas(DETAIL_MM[0]))
-        for one in (first, second)
+        filtered((one - filtered_within(one, inside, region)) * inside, fine) for one in (first, second)
     ]
-    likeness = float(torch.corrcoef(torch.stack([detail[inside] for detail in details]))[0, 1].nan_to_num())
-    difference = filtered((first - second).abs() * inside, sigmas(DETAIL_MM[1])) / weight
-    usual = difference[inside].median().clamp(min=1e-3)
-    trust = rise(difference / usual, *CHANGED)
-    if (detailed := plan.domains[plan.detailed_side]).unit == "HU":
-        # No table can tell marrow from other tissue, and bones do not change between two days.
-        ct, seen = (images[0], target) if is_detailed else (target, images[0])
-        bone = ct > detailed.intensity.at(BONE_ABOVE_HU)
-        trust = trust.maximum(rise(filtered(bone.float(), sigmas(DETAIL_MM[1])), 0.02, 0.1))
-        gas = inside & (ct < detailed.intensity.at(GAS_HU)) & (seen > SIGNAL - 1)
-        trust = trust * rise(filtered(gas.float(), sigmas(DETAIL_MM[0])), 0.8, 0.4)
-    return Alignment(target, known * trust, likeness)
+    likeness = float(torch.corrcoef(torch.stack([own[inside] for own in details]))[0, 1].nan_to_num())
+    detailed, seen = (images[0], target) if is_detailed else (target, images[0])
+    return Alignment(
+        target, known * trust(first - second, detailed, seen, inside, scan.slice_mm, plan), likeness
+    )
+
+
+def _with_marrow_as_fat(scan: StoredScan, plan: Plan, device: torch.device) -> Tensor:
+    """Marrow is as dense as muscle on CT and as bright as fat on MR, which no table could match."""
+    image = torch.tensor(scan.image[:, 0], device=device).float()
+    if "bone_depth" not in scan.layers:
+        return image
+    at = plan.domains[plan.detailed_side].intensity.at
+    enclosed = torch.tensor(scan.layers["bone_depth"][:, 0] > CORTEX_MM, device=device)
+    return image.masked_fill(enclosed & (image < at(MARROW_BELOW_HU)), at(FAT_HU))
 
 
 def _ranks(image: Tensor, body: Tensor) -> Tensor:

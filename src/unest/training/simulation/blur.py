@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 
-def blur(images: Tensor, sigma: Tensor) -> Tensor:
-    """Blur each square example by its own Gaussian, in pixels."""
+def blur(images: Tensor, sigma: Tensor | float) -> Tensor:
+    """Blur each square example by a Gaussian, in pixels, which may be its own."""
+    sigma = sigma if isinstance(sigma, Tensor) else images.new_full((len(images), 1, 1, 1), sigma)
     place = torch.arange(images.shape[-1], device=images.device, dtype=images.dtype)
     # The floor on the exponent avoids denormal numbers, which are very slow on a CPU.
     weights = (

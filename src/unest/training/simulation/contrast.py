@@ -9,10 +9,9 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from unest.modalities import kind_of
 from unest.prepare.plan import Plan
 from unest.training.data.random import Random
-from unest.training.data.sampling import Crops
+from unest.training.data.sampling import SKIN_MM, Crops
 from unest.training.simulation.blur import blur
 
 TABLE_SIZE = 512
@@ -55,9 +54,14 @@ class Roles:
         return self.modalities[1] == "pet"
 
     @property
+    def tells_air_from_bone(self) -> bool:
+        """The guide says which is which, and the imitated side is sharp enough to place them."""
+        return self.knows_tissues and not self.is_coarse
+
+    @property
     def is_cone_beam(self) -> bool:
         imitated, guide = (self.plan.domains[side] for side in (self.imitated, self.guide))
-        return kind_of(imitated.modality, imitated.unit) == "cbct" and guide.unit == "HU"
+        return imitated.kind == "cbct" and guide.unit == "HU"
 
     def hu(self, value: float) -> float:
         """Return the guide's signal for a value in Hounsfield units."""
@@ -76,7 +80,7 @@ class Contrast:
     """The depth over which the signal rises at the body's surface."""
     skin_mm: Tensor
     lung: Tensor
-    """A lung's signal as a share of fat's."""
+    """A lung's signal as a share of muscle's, or on PET of fat's."""
     marrow: Tensor
     """Marrow's signal as a share of what its fat and water would give."""
     spread: Tensor
@@ -95,7 +99,7 @@ class Contrast:
         """Return a contrast for each example, as another scanner or patient might have."""
         wave = torch.cos(self.knots * rng.uniform(5, 16) + rng.uniform(0, 2 * torch.pi))
         values = self.values * (1 + wave * rng.uniform(0, amount))
-        if roles.knows_tissues and not roles.is_coarse:
+        if roles.tells_air_from_bone:
             # CT's noise leaves it unsure how much muscle differs from other soft tissue.
             both = values[..., -2:].mean(-1, keepdim=True)
             values[..., 1:] = torch.lerp(both, values[..., 1:], rng.uniform(-0.6, 1.2))
@@ -103,6 +107,7 @@ class Contrast:
             values[..., 1:-2] *= (rng.uniform(-0.5, 1) * rng.uniform(0, 0.6)).exp()
         fluid = self.fluid * (rng.uniform(-1, 1) * rng.uniform(0, 0.8)).exp()
         marrow = self.marrow * (1.15 - 0.65 * rng.uniform(0, 1) ** 2)  # red marrow is darker, and rarer
+        marrow = marrow + (1 - self.marrow) * rng.uniform(0, 1)  # the fit knows only the usual marrow
         edge, skin = (mm * rng.uniform(0.7, 1.6) for mm in (self.edge_mm, self.skin_mm))
         return replace(self, values=values, edge_mm=edge, skin_mm=skin, fluid=fluid, marrow=marrow)
 
@@ -124,6 +129,9 @@ def tissue_signal(crops: Crops, contrast: Contrast, roles: Roles, rng: Random) -
     soft = _looked_up(_soft_tissue(guide, marrow, contrast, roles, rng), contrast)
     if not roles.is_coarse:
         soft = soft * (1 + (contrast.fluid - 1) * (_fluid_share(crops, roles, rng) * (1 - marrow)))
+        # Water that shares a pixel with air is as dense as fat, and would line the sinuses brightly.
+        air = rise(guide, roles.hu(-150), roles.hu(-400)) * (crops.depth > SKIN_MM)
+        skin = skin.maximum(blur(air, 0.8).mul_(8).clamp_(max=1))
     soft = torch.lerp(soft, contrast.values[..., -1:], skin)
     return soft * _filled_share(guide, marrow, contrast, roles, rng) * surface
 
@@ -141,7 +149,7 @@ def _soft_tissue(ct: Tensor, marrow: Tensor, contrast: Contrast, roles: Roles, r
     """Return the CT with each bony pixel replaced by the soft tissue that shares it."""
     hu = roles.hu
     soft = torch.lerp(ct, contrast.core, rise(ct, hu(80), hu(130))) + rng.uniform(-6, 6) * (hu(1) - hu(0))
-    return torch.lerp(soft, rng.uniform(*map(hu, MARROW_HU)), marrow)
+    return torch.lerp(soft, rng.uniform(hu(MARROW_HU[0]), hu(MARROW_HU[1])), marrow)
 
 
 def _fluid_share(crops: Crops, roles: Roles, rng: Random) -> Tensor:
@@ -149,10 +157,10 @@ def _fluid_share(crops: Crops, roles: Roles, rng: Random) -> Tensor:
     ct, pixel_mm = crops.tissue + 1, roles.plan.pixel_mm
     bone = (cast(Tensor, crops.bone_depth) > 0).float()
     layers = torch.cat([(ct < roles.hu(-15)).float(), bone, bone * crops.depth], dim=1)
-    fat, bone, bone_depth = blur(layers, (rng.uniform(1, 2.5) / pixel_mm).clamp(min=0.6)).chunk(3, dim=1)
+    fat, bone, bone_depth = blur(layers, (rng.uniform(1, 2) / pixel_mm).clamp(min=0.6)).chunk(3, dim=1)
     # On CT a skull outshines the fluid that lines it, which lies deeper than the bone nearby.
     # Depths are capped, so a deep bone is lined on all sides or on none.
-    lining = (bone * rng.uniform(0, 8)).clamp_(max=1) * (
+    lining = (bone * rng.uniform(-1.5, 8)).clamp_(0, 1) * (
         bone * (crops.depth + rng.uniform(-0.3, 0.1)) > bone_depth
     )
     enclosed = (cast(Tensor, crops.bone_depth) > 0) * rise(ct, roles.hu(120), roles.hu(60))
@@ -170,6 +178,8 @@ def _filled_share(ct: Tensor, marrow: Tensor, contrast: Contrast, roles: Roles, 
     per_hu = hu(201) - hu(200)
     reach = per_hu * torch.lerp(rng.uniform(*CORTEX_HU), rng.uniform(*SPONGY_BONE_HU), marrow)
     mineral = ((ct - (hu(200) - 130 * per_hu)) / reach).clamp_(0, 1)
+    # CT blurs the tables of a skull into the marrow between them, which may be bright all the same.
+    mineral = mineral.lerp(mineral**3, marrow * rng.uniform(0, 1))
     return solid * (1 - mineral) * (1 - marrow * (1 - contrast.marrow))
 
 

@@ -17,7 +17,8 @@ def beyond_the_field(rng: Random, shape: Sequence[int], *, is_round: bool) -> Te
     """
     angle, place = rng.uniform(0, 2 * torch.pi), torch.linspace(-1, 1, shape[-1], device=rng.device)
     # The planes are the slice itself, and then its neighbours below and above in turn.
-    sides = place.new_tensor([0, *[-1, 1] * (shape[1] // 2)])[:, None, None]
+    planes = torch.arange(shape[1], device=rng.device)[:, None, None]
+    sides = (1 - 2 * (planes % 2)) * (planes > 0)
     edge = rng.uniform(-0.3, 0.8) + sides * rng.uniform(-1, 1) ** 3 + 9 * (rng.uniform(0, 1) > CUT_SHARE)
     beyond = place * angle.cos() + place[:, None] * angle.sin() > edge
     if is_round:

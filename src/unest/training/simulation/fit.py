@@ -50,7 +50,7 @@ SCALARS = {
     "rim": (0.25, 1.0, 4.0),
     "rim_mm": (4.0, 8.0, 14.0),
 }
-BRIGHTEST_LUNG = 0.5
+BRIGHTEST_LUNG = 0.2
 """On MR. Else bright lungs stand in for the organs that are brighter than their density says."""
 LATE = {"rim", "rim_mm"}
 """Fitted only once the table is chosen: with them, a table that is upside down could fit as well."""

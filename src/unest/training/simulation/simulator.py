@@ -18,9 +18,11 @@ LESION_HU = -18
 """Lesions hold more water than the tissue around them."""
 FAT_STREAK_HU = -130
 """MR shows sheets of fat that are too thin for CT. Muscle has them; tumours, which are less dense, do not."""
-MUSCLE_HU = (28, 41)
+MUSCLE_HU, FAT_HU = (28, 41), (0, -60)
 WIDEST_SPREAD = 1.5
 """The most that one example varies, as a multiple of the usual."""
+MOSTLY_MILD = 2
+"""Blur and noise are drawn to this power, as most scans have little."""
 SLICE_MIXING = 0.75
 """How far a thick slice may be the mean of itself and its neighbours."""
 
@@ -44,6 +46,8 @@ class Artefacts:
     """How much darker, as a logarithm, tissue far from a coil is than the scan's bright level implies."""
     heavy_noise: float = 0
     """The Rician noise that one example in eight gets, as a share of a typical tissue's signal."""
+    ghosts: float = 0
+    """The brightness of the shifted copy that motion leaves in half of the examples."""
 
 
 ARTEFACTS = {
@@ -58,6 +62,7 @@ ARTEFACTS = {
         noise_floor=0.14,
         falloff=0.55,
         heavy_noise=0.22,
+        ghosts=0.3,
     ),
     "ct": Artefacts((0, 1.0), 0.02, 0.05, 0.06, 0.01),
     "pet": Artefacts((2, 4.5), 0.2, 0.3, 0.15, 0.6, lesions=(-1.6, 2.2)),
@@ -89,7 +94,7 @@ class Simulator:
         """Return the slices as they would look on the other side, with no artefact."""
         sigma = sum(self.most.blur_mm) / 2 / self.roles.plan.pixel_mm
         signal = tissue_signal(crops.without_neighbours(), self.contrast, self.roles, rng)
-        return blur(signal, rng.uniform(sigma, sigma)) - 1
+        return blur(signal, sigma) - 1
 
     def pair(self, crops: Crops, rng: Random, scanner: Random) -> tuple[Tensor, Tensor]:
         """Return made-up crops of the imitated side, and the guide's truth that goes with them.
@@ -108,6 +113,8 @@ class Simulator:
             truth = truth + lesion * ((strength.abs() * 4).clamp(max=1) * LESION_HU * self.per_hu)
         # Organs of one density may differ in signal, by as much as the real scans' tissues do.
         change = change.addcmul(self.pattern("organs", rng, 0, WIDEST_SPREAD) * self.contrast.spread, soft)
+        if most.fine_lines and self.roles.knows_tissues:
+            change = change + self._uneven_fat(truth, rng)
         signal *= change.exp_()
         if most.fine_lines:
             signal *= 1 - self.pattern("lines", rng, 0.3, 1)
@@ -120,10 +127,23 @@ class Simulator:
         falloff = torch.exp(-most.falloff * rng.uniform(-0.7, 1).clamp(min=0))
         signal = ((image + 1).clamp(min=1e-4).log() * gamma).exp() * falloff
         signal = blur(signal, rng.uniform(-1, 0.8))
-        return self._noisy(self._shaded(signal, rng), rng, rng.uniform(0, 1), 0) - 1
+        return self._noisy(self._shaded(self._ghosted(signal, rng), rng), rng, rng.uniform(0, 1), 0) - 1
 
     def pattern(self, name: str, rng: Random, least: float, most: float) -> Tensor:
         return rng.choose(self.patterns[name]).mul_(rng.uniform(least, most))
+
+    def _ghosted(self, signal: Tensor, rng: Random) -> Tensor:
+        if not self.most.ghosts:
+            return signal
+        shift, axis = int(signal.shape[-1] * rng.common.uniform(0.1, 0.9)), int(rng.common.integers(2, 4))
+        strength = self.pattern("shading", rng, 0, self.most.ghosts) * rng.uniform(-1, 1).clamp(min=0)
+        return signal.addcmul(signal.roll(shift, axis), strength)
+
+    def _uneven_fat(self, ct: Tensor, rng: Random) -> Tensor:
+        """Return a logarithmic gain for fat. The better it is suppressed, the less evenly."""
+        fat, muscle = self.contrast.values[0], self.contrast.values[-1]
+        uneven = self.pattern("shading", rng, 0, 1) * (0.7 * muscle / fat).clamp(max=1) ** 2
+        return uneven * rise(ct + 1, *map(self.roles.hu, FAT_HU))
 
     def _shaded(self, signal: Tensor, rng: Random) -> Tensor:
         """Apply a bias field and a gain."""
@@ -149,6 +169,8 @@ class Simulator:
         """Apply what a scanner does: thick slices, blur, a bias field, a gain and noise."""
         most = self.most
         signal[:, :1].lerp_(signal.mean(1, keepdim=True), rng.uniform(0, SLICE_MIXING))
-        signal = self._shaded(blur(signal, rng.uniform(*most.blur_mm) / self.roles.plan.pixel_mm), rng)
+        least, widest = most.blur_mm
+        blur_mm = least + (widest - least) * rng.uniform(0, 1) ** MOSTLY_MILD
+        signal = self._shaded(self._ghosted(blur(signal, blur_mm / self.roles.plan.pixel_mm), rng), rng)
         floor = rng.uniform(-0.6, 1).clamp(min=0) * most.noise_floor * self.contrast.values.median()
-        return self._noisy(signal, rng, rng.uniform(0.2, 1.6), floor)
+        return self._noisy(signal, rng, 0.2 + 1.4 * rng.uniform(0, 1) ** MOSTLY_MILD, floor)

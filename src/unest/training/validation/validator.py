@@ -20,8 +20,10 @@ SMALL_NETWORK = 1_500_000
 STRUCTURE_WEIGHT = 0.05
 OUTLINE_WEIGHT = 0.2
 TISSUE_WEIGHT = 0.5
-UNPAIRED_TOLERANCE = 0.1
-"""Without pairs, scores that differ by less than this share say nothing about which model is better."""
+UNPAIRED_TOLERANCE = 0.4
+"""Without pairs, a score only shows a run that breaks down. A better model may score a tenth worse."""
+PAIRED_TOLERANCE = 0.03
+"""Pairs never align exactly, which favours the blur of an early model a little."""
 
 Translate = Callable[[np.ndarray], np.ndarray]
 """From slices to slices, in the networks' range."""
@@ -101,7 +103,7 @@ class Validator:
     ) -> None:
         """It looks at `share` of the usual number of slices."""
         self.plan, self.pairs, self.scans, self.share = plan, pairs, everyone, share
-        self.tolerance = 0.0 if pairs else UNPAIRED_TOLERANCE
+        self.tolerance = PAIRED_TOLERANCE if pairs else UNPAIRED_TOLERANCE
         self.held_out, self.everyone = (
             [Sample(scans, generator, share) for scans in sides] for sides in (held_out, everyone)
         )

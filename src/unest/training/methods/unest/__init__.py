@@ -9,26 +9,26 @@ from unest.training.methods.unest import losses
 from unest.training.methods.unest.settings import WarmStartSettings
 from unest.training.methods.unest.state import WarmStart
 from unest.training.optimisers import muon_and_adam
-from unest.training.pairs.loss import pair_error
 from unest.training.step import Step
 
 PAIRS_WORTH_HALF = 4
-"""So many pairs get half of the steps on real scans. The simulation keeps its own, as only it is exact."""
+"""So many pairs get half of the steps after the warm start."""
 REVERSE_EVERY = 4
 
 
-def _is_real(step: Step) -> bool:
-    return not step.state.is_warming and step.number % 2 == 1
-
-
 def _is_paired(step: Step) -> bool:
-    """Not in the warm start, where pairs, which never align exactly, would blur the teacher."""
+    """Not in the warm start, before which pairs cannot be aligned closely."""
     count = len(step.loader.pairs[0])
-    return _is_real(step) and step.random("source").common.random() < count / (count + PAIRS_WORTH_HALF)
+    is_drawn = step.random("source").common.random() < count / (count + PAIRS_WORTH_HALF)
+    return is_drawn and not step.state.is_warming
+
+
+def _is_simulated(step: Step) -> bool:
+    return step.state.is_warming or (step.number % 2 == 0 and not _is_paired(step))
 
 
 def _is_registered(step: Step) -> bool:
-    return _is_real(step) and not _is_paired(step)
+    return not _is_simulated(step) and not _is_paired(step)
 
 
 def _reverses(step: Step, *, warming: bool) -> bool:
@@ -37,18 +37,18 @@ def _reverses(step: Step, *, warming: bool) -> bool:
 
 
 METHOD = Method(
-    generator=UNestSettings(context_mm=(4,)),
+    generator=UNestSettings(context_mm=(4,), activation="silu", square_root=True),
     pair_terms=(
         Term("paired", losses.paired, 1, _is_paired),
         Term(
             "paired_reverse",
-            lambda step: pair_error(step, step.state.roles.guide),
+            losses.paired_reverse,
             1,
             lambda step: step.number % REVERSE_EVERY == 1 and _is_paired(step),
         ),
     ),
     terms=(
-        Term("simulated", losses.simulated, 1, lambda step: not _is_real(step)),
+        Term("simulated", losses.simulated, 1, _is_simulated),
         Term("registered", losses.registered, 1, _is_registered),
         Term("imitation", losses.imitation, 1, partial(_reverses, warming=True)),
         Term("cycle", losses.cycle, 1, partial(_reverses, warming=False)),
@@ -64,8 +64,8 @@ METHOD = Method(
     state=WarmStart,
     settings=WarmStartSettings,
     optimisers=muon_and_adam,
-    defaults={"crop": 128},
-    gpu_defaults={"batch": 16, "crop": 160, "generator": {"preset": "large"}},
+    defaults={"crop": 128, "learning_rate": 4e-3},
+    gpu_defaults={"batch": 16, "crop": 160, "learning_rate": 3e-3, "generator": {"preset": "large"}},
     ramp_steps=50,
     decay_from=0.4,
     averaging=0.99,

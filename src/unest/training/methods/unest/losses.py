@@ -8,16 +8,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from unest.training.data.sampling import SKIN_MM, Crops
-from unest.training.pairs.loss import pair_crops
+from unest.training.simulation.blur import blur
 from unest.training.simulation.contrast import rise
 from unest.training.simulation.field import beyond_the_field
 from unest.training.step import Step
 
-EARLY_STEPS, EARLY_WEIGHT = 900, 6
 CYCLE_NOISE = 0.02
-AIR_HU = (-200, -600)
-AIR_WEIGHT = 2
-"""Inner air is rare, and looks like bone. Without more weight, the safest answer for it is soft tissue."""
+AIR_HU, SOFT_HU, WALL_MM = (-200, -600), 150, (24, 16)
+DIM, DIMMEST = (0.3, 0.15), (0.12, 0.05)
+"""Signals, where a scan's bright level is 1.33."""
+RARE_WEIGHT = 2
+"""Inner air looks like bone, and a dim wall like air. Both are so rare that they would be got wrong."""
+BLUR_PIXELS, SHARP_SHARE = 1.0, 0.2
+"""Other people's scans place a bone, but do not show its detail, so most of their error is blurred."""
 
 
 def simulated(step: Step) -> Tensor:
@@ -32,17 +35,20 @@ def simulated(step: Step) -> Tensor:
         ),
         strict=True,
     )
-    return _errors(step, _interleaved(made_up), truths[0], guide).mean()
+    error, weight = _errors(step, _interleaved(made_up), truths[0], guide)
+    return (error.abs() * weight).mean()
 
 
 def registered(step: Step) -> Tensor:
     """Translate a real scan, under another scanner's shading and noise, to its target."""
-    return _target_error(step, _with_targets(step))
+    error, weight = _target_errors(step, _with_targets(step))
+    return ((blur(error, BLUR_PIXELS).abs() + SHARP_SHARE * error.abs()) * weight).mean()
 
 
 def paired(step: Step) -> Tensor:
     """As `registered`, where the target is the person's own scan."""
-    return _target_error(step, pair_crops(step, step.state.roles.imitated))
+    error, weight = _target_errors(step, _with_own_targets(step))
+    return (error.abs() * weight).mean()
 
 
 def imitation(step: Step) -> Tensor:
@@ -55,47 +61,69 @@ def imitation(step: Step) -> Tensor:
 
 
 def cycle(step: Step) -> Tensor:
-    """Recover a real scan from its target. Noise keeps the way back from reading traces of the scan in it."""
-    real, rng = _with_targets(step), step.random("cycle")
+    """Recover a real scan from its target."""
+    return _way_back(step, _with_targets(step))
+
+
+def paired_reverse(step: Step) -> Tensor:
+    return _way_back(step, _with_own_targets(step))
+
+
+def _way_back(step: Step, real: Crops) -> Tensor:
+    """Noise keeps the way back from reading traces of the scan in its target."""
+    rng = step.random("cycle")
     noise = sum(
         step.state.simulators[0].pattern(name, rng, 0, CYCLE_NOISE) for name in ("noise", "mottle", "shading")
     )
     there = cast(Tensor, real.target) + noise * real.body
-    return F.l1_loss(step.generate(step.state.roles.guide, there, real).image, real.image)
+    error = step.generate(step.state.roles.guide, there, real).image - real.image
+    return (error.abs() * cast(Tensor, real.weight)[:, :1].clamp(max=1)).mean()
 
 
 def _with_targets(step: Step) -> Crops:
     return step.crops(step.state.targets.scans, "targets")
 
 
-def _target_error(step: Step, real: Crops) -> Tensor:
-    errors = _errors(step, _rescanned(step, real), cast(Tensor, real.target)[:, :1], real)
-    return (errors * cast(Tensor, real.weight)[:, :1]).mean()
+def _with_own_targets(step: Step) -> Crops:
+    return step.crops(step.state.pairs, "pairs")
+
+
+def _target_errors(step: Step, real: Crops) -> tuple[Tensor, Tensor]:
+    image = step.loader.timed(lambda: _rescanned(step, real))
+    error, weight = _errors(step, image, cast(Tensor, real.target)[:, :1], real)
+    return error, weight * cast(Tensor, real.weight)[:, :1]
 
 
 def _rescanned(step: Step, real: Crops) -> Tensor:
-    channels = enumerate(zip(step.state.simulators, real.channels, strict=True))
-    return step.loader.timed(
-        lambda: _interleaved(
-            [own.rescanned(image, step.random(f"rescan {n}")) for n, (own, image) in channels]
-        )
-    )
+    simulators, images = step.state.simulators, real.channels
+    if step.state.roles.tells_air_from_bone:
+        # Where fat is suppressed, a wall may be as dark as the air, and only the body's shape shows it.
+        darker = simulators[0].pattern("shading", step.random("wall"), 0, 1.2).clamp_(max=0)
+        darker = darker * _wall(step, cast(Tensor, real.target), real.depth)
+        images = [(image + 1) * (darker * rise(image + 1, *DIM)).exp() - 1 for image in images]
+    channels = enumerate(zip(simulators, images, strict=True))
+    return _interleaved([own.rescanned(image, step.random(f"rescan {n}")) for n, (own, image) in channels])
+
+
+def _wall(step: Step, ct: Tensor, depth: Tensor) -> Tensor:
+    """Return how far each pixel is soft tissue near the skin."""
+    hu = step.state.roles.hu
+    return ((ct + 1 > hu(-SOFT_HU)) & (ct + 1 < hu(SOFT_HU)) & (depth > 2)) * rise(depth, *WALL_MM)
 
 
 def _interleaved(channels: Sequence[Tensor]) -> Tensor:
     return torch.stack(list(channels), dim=2).flatten(1, 2)
 
 
-def _errors(step: Step, image: Tensor, truth: Tensor, anatomy: Crops) -> Tensor:
-    roles = step.state.roles
+def _errors(step: Step, image: Tensor, truth: Tensor, anatomy: Crops) -> tuple[Tensor, Tensor]:
+    """Return each pixel's signed error, and its weight."""
+    roles, depth = step.state.roles, anatomy.depth[:, :1]
     outside = beyond_the_field(step.random("field"), anatomy.depth.shape, is_round=roles.is_cone_beam)
     image = image.masked_fill(outside.repeat_interleave(image.shape[1] // outside.shape[1], dim=1), -1)
     truth = truth.masked_fill(outside[:, :1], -1)
-    error = (step.generate(roles.imitated, image, anatomy).image - truth).abs()
-    if (early := 1 - step.number / EARLY_STEPS) > 0:
-        # Absolute errors alone leave bone unlearnt for a thousand steps, as it is a small part of the body.
-        error = error + EARLY_WEIGHT * early * error.square()
-    if not roles.knows_tissues or roles.is_coarse:
-        return error
-    air = rise(truth + 1, *map(roles.hu, AIR_HU)) * ((anatomy.depth > SKIN_MM) & ~outside)[:, :1]
-    return error * (1 + AIR_WEIGHT * air)
+    error = step.generate(roles.imitated, image, anatomy).image - truth
+    if not roles.tells_air_from_bone:
+        return error, torch.ones_like(error)
+    air = rise(truth + 1, *map(roles.hu, AIR_HU)) * ((depth > SKIN_MM) & ~outside[:, :1])
+    dim_wall = rise(image[:, :1] + 1, *DIMMEST) * _wall(step, truth, depth)
+    return error, 1 + RARE_WEIGHT * (air + dim_wall)

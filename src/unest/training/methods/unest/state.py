@@ -1,18 +1,23 @@
 """What the default method keeps: the simulation, the teacher, and the targets of the real scans."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property, partial
 from typing import cast
 
 import torch
+from torch import Tensor
 
 from unest.networks.generator import Generator
-from unest.networks.inference import PLAIN, View, translate_stack
+from unest.networks.inference import MIRRORED, PLAIN, View, translate_stack
+from unest.prepare.store import StoredScan
 from unest.tensor_files import Tensors, prefixed, under
 from unest.training.atlases.fusion import fused, taught
 from unest.training.atlases.library import Library
 from unest.training.atlases.targets import Targets
+from unest.training.data.loader import Scans
 from unest.training.methods.unest.settings import WarmStartSettings
+from unest.training.pairs.realignment import realigned
 from unest.training.simulation.contrast import Contrast, Roles
 from unest.training.simulation.fit import fit_contrast
 from unest.training.simulation.patterns import draw_patterns
@@ -42,7 +47,12 @@ class WarmStart(MethodState):
         drawn = draw_patterns(self.settings.crop, seed)
         patterns = {name: torch.from_numpy(values).to(loader.device) for name, values in drawn.items()}
         self.simulators = [Simulator(self.roles, contrast, patterns) for contrast in self.contrasts]
-        self.targets = Targets(loader.scans[self.roles.imitated], self.scratch, stored.get("targets"))
+        self.targets = Targets(
+            loader.scans[self.roles.imitated], self.scratch, "target", stored.get("targets")
+        )
+        # What is made of PET shows too little to align a pair on.
+        pairs = () if self.roles.is_coarse else loader.pairs[self.roles.imitated]
+        self.realigned = Targets(pairs, self.scratch, "realigned", stored.get("realigned"))
 
     def advance(self, step: int, share: float) -> str:
         if self.settings.is_warming(step, share):
@@ -50,9 +60,10 @@ class WarmStart(MethodState):
             return "warm start"
         self._follow()
         self.is_warming = False
-        for number in self.targets.due(step, step - self.warm_steps):
-            self.processes.from_leader(partial(self._make_target, number, step))
-            self.targets.take(number, step)
+        for targets, make in ((self.targets, self._from_atlases), (self.realigned, self._from_own_scan)):
+            for number in targets.due(step, step - self.warm_steps):
+                self.processes.from_leader(partial(_write, targets, make, number, step))
+                targets.take(number, step)
         done, total = len(self.targets.scans), len(self.loader.scans[self.roles.imitated])
         return "real scans" if done == total else f"real scans, {done} of {total} registered"
 
@@ -65,29 +76,43 @@ class WarmStart(MethodState):
         tensors = prefixed(f"teachers.{self.roles.imitated}", self.teacher.state_dict())
         for channel, contrast in enumerate(self.contrasts):
             tensors |= prefixed(_contrast_name(channel), vars(contrast))
-        return tensors | {"warm_steps": torch.tensor(self.warm_steps), "targets": self.targets.saved()}
+        tensors |= {"targets": self.targets.saved(), "realigned": self.realigned.saved()}
+        return tensors | {"warm_steps": torch.tensor(self.warm_steps)}
+
+    @property
+    def pairs(self) -> Scans:
+        """The imitated side's scans that have their own person's other scan as their target."""
+        return self.realigned.scans or self.loader.pairs[self.roles.imitated]
 
     @cached_property
     def library(self) -> Library:
         return Library(self.loader.scans[self.roles.guide], self.roles, self.loader.device)
 
-    def _make_target(self, number: int, step: int) -> None:
-        scan, device = self.loader.scans[self.roles.imitated][number], self.loader.device
-        latest, *early = (
-            torch.from_numpy(translate_stack(generator, scan.image, scan.slice_mm, view=view)).to(device)
-            for generator, view in (
-                (self.student, PLAIN),
-                (self.teacher, PLAIN),
-                (self.teacher, View(mirrored=True)),
-            )
-        )
-        target, weight = taught((early[0] + early[1]) / 2, latest, self.roles), torch.ones_like(latest)
+    def _from_atlases(self, number: int) -> tuple[Tensor, Tensor]:
+        scan = self.loader.scans[self.roles.imitated][number]
+        latest = self._translated(self.student, scan)
+        # Pairs keep a student from drifting, and teach it bones that the warm start lacked.
+        teacher = self.student if self.pairs else self.teacher
+        early = self._translated(teacher, scan).lerp(self._translated(teacher, scan, MIRRORED), 0.5)
+        target = taught(early, latest, self.roles)
         # Two scans of one modality show the same anatomy, so other people's could only take some away.
-        if self.settings.atlases and scan.depth.any() and len(set(self.roles.modalities)) == 2:
-            depth = torch.tensor(scan.depth, device=device)
-            votes = self.library.registered(latest, depth, scan.slice_mm, self.settings.atlases)
-            target, weight = fused(target, votes, depth, scan.slice_mm, self.roles)
-        self.targets.write(number, step, torch.stack([target, weight], dim=1).cpu().numpy())
+        if not (self.settings.atlases and scan.depth.any() and len(set(self.roles.modalities)) == 2):
+            return target, torch.ones_like(target)
+        depth = torch.tensor(scan.depth, device=self.loader.device)
+        votes = self.library.registered(latest, depth, scan.slice_mm, self.settings.atlases)
+        return fused(target, votes, depth, scan.slice_mm, self.roles)
+
+    def _from_own_scan(self, number: int) -> tuple[Tensor, Tensor]:
+        scan, own = (self.loader.pairs[side][number] for side in (self.roles.imitated, self.roles.guide))
+        return realigned(self._translated(self.student, scan), scan, own, self.roles)
+
+    def _translated(self, generator: Generator, scan: StoredScan, view: View = PLAIN) -> Tensor:
+        made = translate_stack(generator, scan.image, scan.slice_mm, view=view)
+        return torch.from_numpy(made).to(self.loader.device)
+
+
+def _write(targets: Targets, make: Callable[[int], tuple[Tensor, Tensor]], number: int, step: int) -> None:
+    targets.write(number, step, torch.stack(make(number), dim=1).cpu().numpy())
 
 
 def _contrast_name(channel: int) -> str:
