@@ -10,7 +10,9 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -19,6 +21,7 @@ from monai.networks.nets import UNETR, SwinUNETR
 
 import unest
 from unest.devices import choose_device, place
+from unest.model.run import Run
 from unest.networks.unest import UNestSettings
 from unest.prepare.body import body_mask
 from unest.training.loop import Loop
@@ -96,6 +99,15 @@ def networks(data: Path, run_folder: Path, device: torch.device, scratch: Path) 
         f"Model.translate, {body.mean():.0%} body: {whole:.1f} ms a slice, "
         f"{forwards['UNETR'] / whole:.1f}× UNETR's forward pass"
     )
+    real = unest.read(data / "test/STS_009/mr.nii.gz", "mr")
+    for name, scan in (("that volume", volume), ("a test limb", real)):
+        translate = partial(model.translate, scan, force=True)
+        checked = seconds(translate, device)
+        with (
+            patch.object(Run, "findings", return_value=[]),
+            patch.object(model, "_input_checks", return_value=[]),
+        ):
+            print(f"The checks add {checked / seconds(translate, device) - 1:.0%} to {name}")
     if device.type != "cpu":
         on_cpu = unest.load(run_folder, device="cpu").translate(volume, force=True)
         gap = np.abs(model.translate(volume, force=True).voxels - on_cpu.voxels)[body]

@@ -44,8 +44,8 @@ TRIALS = {
     "Contrast": Trial(
         "its tissues differ in brightness as those of the training scans do",
         "its tissues are all about as bright; it may be another contrast, or clipped",
-        1.2,
-        0.03,
+        1,
+        0.13,
     ),
     "Input explained": Trial(
         "the translation back resembles the input",

@@ -18,7 +18,7 @@ from unest.training.pairs.alignment import aligned
 logger = logging.getLogger(__name__)
 
 LEAST_LIKENESS, LEAST_LIKENESS_WITH_PET = 0.42, 0.1
-DEVIATIONS, LEAST_GAP = 5, 0.15
+DEVIATIONS, LEAST_GAP = 4, 0.17
 """Two people's heads are much alike, so a pair is also left out that lies so far below the others."""
 
 
@@ -54,20 +54,28 @@ class Pairs:
                     )
                 with atomically(record) as partial:
                     np.save(partial, [one.likeness for one in found])
-            likeness[pair] = float(np.load(record).min())
+            likeness[pair] = np.load(record)
         has_pet = any(domain.modality == "pet" for domain in plan.domains)
-        least = LEAST_LIKENESS_WITH_PET if has_pet else LEAST_LIKENESS
-        values = np.array(list(likeness.values()))
-        usual = np.median(values)
-        least = max(least, usual - max(LEAST_GAP, DEVIATIONS * np.median(np.abs(values - usual))))
-        for pair, value in likeness.items():
-            if value < least:
+        # The better direction of a true pair varies less than the worse, so it is compared with the others'.
+        better = np.array([both.max() for both in likeness.values()])
+        usual = np.median(better)
+        limits = (
+            LEAST_LIKENESS_WITH_PET if has_pet else LEAST_LIKENESS,
+            usual - max(LEAST_GAP, DEVIATIONS * np.median(np.abs(better - usual))),
+        )
+        fitting = []
+        for pair, found_both in likeness.items():
+            if short := [
+                (v, least) for v, least in zip(sorted(found_both), limits, strict=True) if v < least
+            ]:
                 logger.warning(
                     "the pair %s and %s is left out: once aligned, their detail correlates by %.2f, "
                     "below %.2f, so they may be of two people",
-                    *(*pair, value, least),
+                    *(*pair, *short[0]),
                 )
-        if not (fitting := [pair for pair in names if likeness[pair] >= least]):
+            else:
+                fitting.append(pair)
+        if not fitting:
             raise InputError("no pair could be aligned; give --pairs the same people under the same names")
         return replace(self, names=fitting)
 

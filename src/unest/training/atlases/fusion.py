@@ -37,12 +37,13 @@ DETAIL_KEPT = 0.75
 def taught(early: Tensor, latest: Tensor, roles: Roles) -> Tensor:
     """Return the teacher's translation, from that of the model after its warm start and that of today's.
 
-    Soft tissue goes on improving. Bone and air do not: a model that teaches itself thickens them.
+    A model that teaches itself alone evens out its soft tissues, and thickens its bone and air.
     """
+    mean = (early + latest) / 2
     if not roles.tells_air_from_bone:
-        return (early + latest) / 2
+        return mean
     hard = [_bone(values, roles) + _air(values, roles) for values in (early, latest)]
-    return latest.lerp(early, torch.maximum(*hard))
+    return mean.lerp(early, torch.maximum(*hard))
 
 
 def fused(

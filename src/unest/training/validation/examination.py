@@ -20,6 +20,7 @@ from unest.training.atlases.library import Library
 from unest.training.simulation.contrast import Roles
 
 SCANS_TRIED = 48
+FEW_SCANS_ALLOWANCE = 6
 SCANS_REGISTERED, PICTURES_REGISTERED, ATLASES = 2, 12, 4
 MOST_SLICES_REGISTERED = 64
 
@@ -46,13 +47,16 @@ def examined(
     """Examine the direction that starts from `side`, on `share` of the usual number of scans."""
     roles, end, usual = Roles(plan), plan.domains[1 - side], dict[str, float]()
     there, back = (partial(translate_slices, generators[own]) for own in (side, 1 - side))
-    for scan in some_of([scan for scan in scans[side] if len(scan) > 1], round(share * SCANS_TRIED)):
+    volumes = some_of([scan for scan in scans[side] if len(scan) > 1], round(share * SCANS_TRIED))
+    # The worst of a few scans, which the model has learnt by heart, is far from the worst that is sound.
+    allowance = 1 + FEW_SCANS_ALLOWANCE / max(len(volumes), 4) ** 2
+    for scan in volumes:
         indices = slices_to_try(scan.depth > 0)
         planes = with_neighbours(scan.image, indices, generators[side].context_mm, scan.slice_mm)
         for name, values in tried(
             planes, there(planes), there, back, plan.domains[side], plan.pixel_mm
         ).items():
-            usual[name] = max(usual.get(name, 0), float(values.mean()))
+            usual[name] = max(usual.get(name, 0), allowance * float(values.mean()))
     for own in (side, 1 - side):
         if plan.domains[own].unit == "HU" or (plan.domains[own].modality == "mr" and end.unit == "HU"):
             some = some_of(scans[own], SCANS_TRIED)

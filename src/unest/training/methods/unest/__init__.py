@@ -12,23 +12,22 @@ from unest.training.optimisers import muon_and_adam
 from unest.training.step import Step
 
 PAIRS_WORTH_HALF = 4
-"""So many pairs get half of the steps after the warm start."""
+"""So many pairs get half of the steps on real scans. The simulation keeps its own, as only it is exact."""
 REVERSE_EVERY = 4
+
+
+def _is_real(step: Step) -> bool:
+    return not step.state.is_warming and step.number % 2 == 1
 
 
 def _is_paired(step: Step) -> bool:
     """Not in the warm start, before which pairs cannot be aligned closely."""
     count = len(step.loader.pairs[0])
-    is_drawn = step.random("source").common.random() < count / (count + PAIRS_WORTH_HALF)
-    return is_drawn and not step.state.is_warming
-
-
-def _is_simulated(step: Step) -> bool:
-    return step.state.is_warming or (step.number % 2 == 0 and not _is_paired(step))
+    return _is_real(step) and step.random("source").common.random() < count / (count + PAIRS_WORTH_HALF)
 
 
 def _is_registered(step: Step) -> bool:
-    return not _is_simulated(step) and not _is_paired(step)
+    return _is_real(step) and not _is_paired(step)
 
 
 def _reverses(step: Step, *, warming: bool) -> bool:
@@ -48,7 +47,7 @@ METHOD = Method(
         ),
     ),
     terms=(
-        Term("simulated", losses.simulated, 1, _is_simulated),
+        Term("simulated", losses.simulated, 1, lambda step: not _is_real(step)),
         Term("registered", losses.registered, 1, _is_registered),
         Term("imitation", losses.imitation, 1, partial(_reverses, warming=True)),
         Term("cycle", losses.cycle, 1, partial(_reverses, warming=False)),

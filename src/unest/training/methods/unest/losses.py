@@ -118,8 +118,10 @@ def _interleaved(channels: Sequence[Tensor]) -> Tensor:
 def _errors(step: Step, image: Tensor, truth: Tensor, anatomy: Crops) -> tuple[Tensor, Tensor]:
     """Return each pixel's signed error, and its weight."""
     roles, depth = step.state.roles, anatomy.depth[:, :1]
-    outside = beyond_the_field(step.random("field"), anatomy.depth.shape, is_round=roles.is_cone_beam)
-    image = image.masked_fill(outside.repeat_interleave(image.shape[1] // outside.shape[1], dim=1), -1)
+    rng, shape = step.random("field"), anatomy.depth.shape
+    # A further channel may end where the first goes on.
+    outside, *own = (beyond_the_field(rng, shape, is_round=roles.is_cone_beam) for _ in step.state.simulators)
+    image = image.masked_fill(_interleaved([outside, *(outside | other for other in own)]), -1)
     truth = truth.masked_fill(outside[:, :1], -1)
     error = step.generate(roles.imitated, image, anatomy).image - truth
     if not roles.tells_air_from_bone:

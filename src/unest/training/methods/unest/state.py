@@ -91,9 +91,7 @@ class WarmStart(MethodState):
     def _from_atlases(self, number: int) -> tuple[Tensor, Tensor]:
         scan = self.loader.scans[self.roles.imitated][number]
         latest = self._translated(self.student, scan)
-        # Pairs keep a student from drifting, and teach it bones that the warm start lacked.
-        teacher = self.student if self.pairs else self.teacher
-        early = self._translated(teacher, scan).lerp(self._translated(teacher, scan, MIRRORED), 0.5)
+        early = self._translated(self.teacher, scan).lerp(self._translated(self.teacher, scan, MIRRORED), 0.5)
         target = taught(early, latest, self.roles)
         # Two scans of one modality show the same anatomy, so other people's could only take some away.
         if not (self.settings.atlases and scan.depth.any() and len(set(self.roles.modalities)) == 2):
