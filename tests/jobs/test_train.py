@@ -47,7 +47,7 @@ def test_an_untrained_model_says_why_it_failed_and_is_refused(cli, training, coh
     translate = ["translate", tmp_path / "run", cohort / "mr/scan-0.nii.gz", "--out", tmp_path / "out.nii"]
     refused = cli(*translate)
     assert refused.code == 1
-    assert "outline" in refused.err
+    assert "0.0% of the body is bone" in refused.err
     assert "--force" in refused.err
     assert not (tmp_path / "out.nii").exists()
     assert cli(*translate, "--force").code == 0

@@ -110,12 +110,12 @@ def test_the_verdict_compares_with_the_atlases(heads, votes, alter, passes):
     assert anatomy_check([made], plan.target, plan.pixel_mm).passed == passes
 
 
-def test_a_slice_whose_outline_lacks_half_of_the_body_teaches_nothing(heads, votes):
+def test_a_slice_whose_outline_lacks_half_of_the_body_hardly_counts(heads, votes):
     plan, _, ct, _ = heads
     truth, depth = tensors(ct)
     depth[15, : depth.shape[1] // 2] = 0
     _, weight = fused(truth, votes, depth, ct.slice_mm, Roles(plan))
-    assert not weight[15].any()
+    assert weight[15].max() < 0.1
     assert weight[16:].min() >= 1
 
 

@@ -50,14 +50,14 @@ TRIALS = {
     "Input explained": Trial(
         "the translation back resembles the input",
         "the translation back does not resemble the input; it may be another contrast, or have artefacts",
-        1.1,
+        1,
         0.005,
     ),
     "Brightness": Trial(
         "its tissues are as bright as the model expects them to be",
         "its tissues are brighter or darker than the model expects; it may be another contrast",
         1.1,
-        0.3,
+        0.25,
     ),
     "Steady": Trial(
         "a mirrored input gives the same output",

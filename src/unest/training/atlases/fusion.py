@@ -28,8 +28,8 @@ EXPECTED, FOUND = (0.1, 0.2), (0.5, 0.25)
 """A bone is missing where most atlases have this share of bone around, and the teacher this part of it."""
 MISSING_WEIGHT = 2
 """Such a bone is placed only roughly, so without more weight a network would leave it out."""
-DISPUTED = (0.12, 0.05)
-"""A slice counts not at all, and fully, where these shares of its body are in dispute."""
+DISPUTED, LEAST_WEIGHT = (0.12, 0.05), 0.02
+"""A slice counts hardly, and fully, where these shares of its body are in dispute."""
 DETAIL_KEPT = 0.75
 """The teacher sees a bone's own layers, which no other person's bone has."""
 
@@ -84,6 +84,7 @@ def fused(
     lacking = (1 - air(teacher)) * ((depth == 0) & ((depth > 0).float().mean(0) > 0.5))
     disputed = (lacking + air(teacher) * bone(target)).sum((1, 2), keepdim=True)
     weight = rise(disputed / (depth > 0).sum((1, 2), keepdim=True).clamp(min=1), *DISPUTED)
+    weight = weight.clamp(min=LEAST_WEIGHT)
     target = within_body(target, teacher, depth)
     return target, weight * (1 + MISSING_WEIGHT * missing * bone(target))
 
