@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Registered:
     """(atlases, slices, rows, columns), NaN where an atlas has nothing."""
     depth: np.ndarray
 
-    @property
+    @cached_property
     def known(self) -> np.ndarray:
         return (np.isfinite(self.votes).sum(0) > 1) & (self.depth > 0)
 

@@ -62,16 +62,17 @@ def fused(
     if not roles.tells_air_from_bone:
         return within_body(target, teacher, depth), torch.ones_like(target)
     bone, air = (partial(share, roles=roles) for share in (_bone, _air))
+    taught_bone, taught_air, held_air = bone(teacher), air(teacher), air(held)
 
     # Sinuses vary so much that one atlas with air there bears the teacher out.
-    target = target.lerp(held, air(held))
+    target = target.lerp(held, held_air)
     # The atlases were fitted to the scan's own outline, which a teacher loses where the wall is dim.
-    target = target.lerp(held, (depth < WALL_MM) * torch.maximum(air(teacher), air(highest)))
+    target = target.lerp(held, (depth < WALL_MM) * torch.maximum(taught_air, air(highest)))
     # They cannot be fitted to a bone that the translation lacks, so they only agree that one lies nearby.
     around = filtered(bone(votes).nan_to_num(), near).where(votes.isfinite(), torch.nan)
-    expected, hard = _ranked(around, 0 * teacher)[1], bone(teacher)
-    found = torch.maximum(filtered(hard, near), filtered(hard, wide))
-    missing = rise(expected, *EXPECTED) * rise(found / expected.clamp(min=0.01), *FOUND) * (1 - air(held))
+    expected = _ranked(around, 0 * teacher)[1]
+    found = torch.maximum(filtered(taught_bone, near), filtered(taught_bone, wide))
+    missing = rise(expected, *EXPECTED) * rise(found / expected.clamp(min=0.01), *FOUND) * (1 - held_air)
     target = target.lerp(above, missing)
 
     both, detail = bone(torch.minimum(teacher, target)), teacher - target
@@ -79,10 +80,10 @@ def fused(
     target = target + DETAIL_KEPT * both * detail
     target = target.lerp(_as_dense_as(target, votes, trust > 0.5, roles.hu(BONE_ABOVE_HU) - 1), trust)
     # Fat and muscle show in the scan itself, and lie differently in everyone.
-    target = teacher.lerp(target, torch.maximum(bone(teacher) + air(teacher), bone(target) + air(target)))
+    target = teacher.lerp(target, torch.maximum(taught_bone + taught_air, bone(target) + air(target)))
     # An outline may lack the wall beside dark lungs, and a femur can be bent onto a lung.
-    lacking = (1 - air(teacher)) * ((depth == 0) & ((depth > 0).float().mean(0) > 0.5))
-    disputed = (lacking + air(teacher) * bone(target)).sum((1, 2), keepdim=True)
+    lacking = (1 - taught_air) * ((depth == 0) & ((depth > 0).float().mean(0) > 0.5))
+    disputed = (lacking + taught_air * bone(target)).sum((1, 2), keepdim=True)
     weight = rise(disputed / (depth > 0).sum((1, 2), keepdim=True).clamp(min=1), *DISPUTED)
     weight = weight.clamp(min=LEAST_WEIGHT)
     target = within_body(target, teacher, depth)
