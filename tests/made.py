@@ -17,6 +17,7 @@ FORMAT_2 = FORMAT_1.with_name("format-2")
 FORMAT_2_PAPER = FORMAT_1.with_name("format-2-paper")
 """The same for the method `paper`, with the `linear` stem that it had then."""
 FORMAT_3 = FORMAT_1.with_name("format-3")
+FORMAT_4 = FORMAT_1.with_name("format-4")
 """The same for a small model of the default method."""
 HEAD_MODEL = FORMAT_1 / "model.safetensors"
 """A small model of head phantoms, MR to CT, that passed its checks."""

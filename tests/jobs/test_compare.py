@@ -84,7 +84,10 @@ def test_tables_page_and_resuming(cli, command, tmp_path, monkeypatch):
     assert r"no\_attention &" in (out / "table.tex").read_text(encoding="utf-8")
     for name in ("table-whole-slices.md", "table-paper-protocol.md"):
         assert "| cyclegan |" in (out / name).read_text(encoding="utf-8")
-    assert (out / "report.html").read_text(encoding="utf-8").count('alt="Error"') == 3 * 2 * 2
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert page.count('alt="Error"') == 3 * 2 * 2
+    curves = page.split("levelled off")[1].split("<h2>")[0]
+    assert (curves.count("<img"), curves.count("cyclegan")) == (2, 2)
 
     monkeypatch.setattr(unest.Model, "translate", None)  # finished runs are not scored again
     again = json.loads(cli(*command, "--seeds", 2, "--json").out)

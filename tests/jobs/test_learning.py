@@ -10,6 +10,7 @@ import pytest
 import unest
 from tests.made import mae, person
 from unest.networks.inference import translate_slices, translate_stack
+from unest.networks.smoothing import smoothed_stack
 from unest.prepare.slices import prepare
 
 
@@ -135,6 +136,7 @@ def test_onnx_runtime_agrees_within_1_hu_on_real_slices(limbs, subject, tmp_path
     session = onnxruntime.InferenceSession(unest.export(limbs.path, out=tmp_path / "limbs.onnx"))
     slices = prepare(subject[0], limbs.plan, limbs.plan.source).values
     theirs = session.run(None, {"slices": slices, "slice_mm": np.float32([2])})[0]
-    ours = translate_stack(limbs.generators[0], slices, 2)
+    generator = limbs.generators[0]
+    ours = smoothed_stack(translate_stack(generator, slices, 2), slices[:, None], generator.smoothing_mm, 2)
     restore = limbs.plan.target.intensity.restore
     np.testing.assert_allclose(restore(theirs), restore(ours), atol=1)

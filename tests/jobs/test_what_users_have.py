@@ -14,6 +14,7 @@ from unest import InputError
 from unest.errors import Interrupted
 from unest.jobs.train.sets import ScanSets
 from unest.networks.inference import translate_stack
+from unest.networks.smoothing import smoothed_stack
 from unest.scans.finding import find_scans
 
 KINDS = {"source_modality": "mr", "target_modality": "ct"}
@@ -126,10 +127,12 @@ def test_an_exported_graph_takes_channels_and_the_distance_between_slices(two_ch
     session = onnxruntime.InferenceSession(
         unest.export(two_channels.path, out=tmp_path / "m.onnx", force=True)
     )
-    stack = np.random.default_rng(0).uniform(-1, 1, (7, 2, 21, 30)).astype(np.float32)
+    stack = np.random.default_rng(0).uniform(-0.2, 0, (7, 2, 21, 30)).astype(np.float32)
     for mm, feed in ((4, {}), (2, {"slice_mm": np.float32([2])})):
         [made] = session.run(None, {"slices": stack} | feed)
-        np.testing.assert_allclose(made, translate_stack(two_channels.generators[0], stack, mm), atol=1e-4)
+        generator = two_channels.generators[0]
+        ours = smoothed_stack(translate_stack(generator, stack, mm), stack, generator.smoothing_mm, mm)
+        np.testing.assert_allclose(made, ours, atol=1e-4)
 
 
 def test_an_adapted_model_keeps_its_plan_and_what_it_knew(cohort, tmp_path):

@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import unest
-from tests.made import FORMAT_1, FORMAT_2, FORMAT_2_PAPER, FORMAT_3, HEAD_MODEL
+from tests.made import FORMAT_1, FORMAT_2, FORMAT_2_PAPER, FORMAT_3, FORMAT_4, HEAD_MODEL
 from unest import ModelError
 
 
@@ -28,7 +28,9 @@ def test_a_model_of_format_1_still_gives_its_output(tmp_path, source, expected, 
 @pytest.mark.parametrize(
     ("source", "expected", "reverse"), [("mr", "synthetic-ct", False), ("ct", "synthetic-mr", True)]
 )
-@pytest.mark.parametrize("released", [FORMAT_2, FORMAT_2_PAPER, FORMAT_3], ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "released", [FORMAT_2, FORMAT_2_PAPER, FORMAT_3, FORMAT_4], ids=lambda folder: folder.name
+)
 def test_a_model_of_a_later_format_still_gives_its_output(released, source, expected, reverse):
     model = unest.load(released / "run", device="cpu")
     output = model.translate(FORMAT_1 / f"{source}.nii.gz", reverse=reverse, force=True)
@@ -36,7 +38,7 @@ def test_a_model_of_a_later_format_still_gives_its_output(released, source, expe
 
 
 @pytest.mark.parametrize(
-    "released", [FORMAT_1, FORMAT_2, FORMAT_2_PAPER, FORMAT_3], ids=lambda folder: folder.name
+    "released", [FORMAT_1, FORMAT_2, FORMAT_2_PAPER, FORMAT_3, FORMAT_4], ids=lambda folder: folder.name
 )
 def test_a_released_run_folder_still_goes_on(tmp_path, released):
     run = shutil.copytree(released / "run", tmp_path / "run")
@@ -49,7 +51,9 @@ def test_a_released_run_folder_still_goes_on(tmp_path, released):
     assert (run / "model.safetensors").stat().st_mode == (run / "curves.csv").stat().st_mode
 
 
-@pytest.mark.parametrize("released", [FORMAT_2, FORMAT_2_PAPER, FORMAT_3], ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "released", [FORMAT_2, FORMAT_2_PAPER, FORMAT_3, FORMAT_4], ids=lambda folder: folder.name
+)
 def test_a_run_keeps_the_defaults_that_it_began_with(tmp_path, released):
     run = shutil.copytree(released / "run", tmp_path / "run")
     stored = tomllib.loads((run / "config.toml").read_text())

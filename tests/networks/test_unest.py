@@ -19,6 +19,16 @@ def test_any_slice_size_comes_back(settings, size):
     assert made.isfinite().all()
 
 
+@pytest.mark.parametrize("notch", [False, True])
+def test_the_notch_removes_a_checkerboard(notch):
+    generator = UNestSettings(notch=notch).build()
+    generator.ends.to_pixels.weight.detach().zero_()
+    generator.ends.to_pixels.bias.detach().copy_(torch.tensor([0.1, 0.5, 0.2, 0.8]))
+    made = apply(generator, torch.zeros(1, 1, 32, 32))
+    assert made.mean().item() == pytest.approx(0.4)
+    assert (made.std() < 1e-6) == notch
+
+
 def test_the_papers_size():
     with torch.device("meta"):
         count = sum(weight.numel() for weight in PAPER_SIZE.build().parameters())

@@ -12,7 +12,7 @@ from unest.checks.anatomy import Registered, anatomy_check
 from unest.prepare.store import StoredScan
 from unest.training.atlases.fusion import fused
 from unest.training.atlases.library import Library
-from unest.training.atlases.targets import Targets
+from unest.training.atlases.targets import Target, Targets
 from unest.training.pairs.alignment import aligned
 from unest.training.pairs.realignment import realigned
 from unest.training.simulation.contrast import Roles
@@ -78,7 +78,8 @@ def test_atlases_mend_false_bone_and_a_hole_in_the_skull(heads, votes):
     hole, blob = np.s_[24:32, rows // 3 : rows // 2], np.s_[24:28, rows // 2 : rows // 2 + 5, columns // 2 :]
     teacher[hole].clamp_(max=-0.2)
     teacher[blob][(depth[blob] > 14) & (depth[blob] < 22)] = 0.6
-    target, _ = fused(teacher, votes, depth, ct.slice_mm, Roles(plan))
+    target, _, trusted = fused(teacher, votes, depth, ct.slice_mm, Roles(plan))
+    assert trusted > 0.6
     wrong = (teacher - truth).abs() > 0.3
     assert (target - truth)[wrong].abs().mean() < 0.35 * (teacher - truth)[wrong].abs().mean()
 
@@ -89,7 +90,8 @@ def test_atlases_that_disagree_leave_the_teacher_alone(heads):
     rng = np.random.default_rng(0)
     blobs = ndimage.gaussian_filter(rng.standard_normal((4, *truth.shape)), (0, 1, 2, 2))
     unrelated = torch.tensor(np.where(blobs > 1.5 * blobs.std(), 0.5, -0.2)).float()
-    target, _ = fused(truth, unrelated.where(depth > 0, -1), depth, ct.slice_mm, Roles(plan))
+    target, _, trusted = fused(truth, unrelated.where(depth > 0, -1), depth, ct.slice_mm, Roles(plan))
+    assert trusted < 0.2
     assert (target - truth)[depth > 12].abs().mean() < 0.01
     assert torch.equal(fused(truth, unrelated[:1], depth, ct.slice_mm, Roles(plan))[0], truth)
 
@@ -114,7 +116,7 @@ def test_a_slice_whose_outline_lacks_half_of_the_body_hardly_counts(heads, votes
     plan, _, ct, _ = heads
     truth, depth = tensors(ct)
     depth[15, : depth.shape[1] // 2] = 0
-    _, weight = fused(truth, votes, depth, ct.slice_mm, Roles(plan))
+    weight = fused(truth, votes, depth, ct.slice_mm, Roles(plan)).weight
     assert weight[15].max() < 0.1
     assert weight[16:].min() >= 1
 
@@ -126,7 +128,7 @@ def test_no_target_has_tissue_beyond_the_scans_field_of_view(heads, votes):
     cut = replace(mr, layers=layers)
     made, depth = tensors(cut)
     assert (tensors(ct)[0][20:, :30] > -0.5).float().mean() > 0.1
-    for target, _ in (
+    for target, *_ in (
         fused(made, votes, depth, ct.slice_mm, Roles(plan)),
         realigned(made, cut, ct, Roles(plan)),
     ):
@@ -142,7 +144,9 @@ def test_a_pair_in_another_pose_is_aligned_on_its_translation(heads):
         name: ndimage.map_coordinates(layer.astype(np.float32), places, order=1, mode="nearest")
         for name, layer in ct.layers.items()
     }
-    target, weight = realigned(truth, replace(mr, layers=ct.layers), replace(ct, layers=layers), Roles(plan))
+    target, weight, _ = realigned(
+        truth, replace(mr, layers=ct.layers), replace(ct, layers=layers), Roles(plan)
+    )
     assert dice(layers["image"] > 0, ct.image > 0) < 0.7
     assert dice(target.numpy() > 0, truth.numpy() > 0) > 0.93
     assert weight[depth > 0].mean() > 0.9
@@ -168,7 +172,7 @@ def test_every_scan_gets_a_turn_before_any_gets_a_second_and_old_files_go(tmp_pa
     targets, order = Targets(scans, tmp_path, "target", None), []
     for step in range(1500):
         for number in targets.due(step, step):
-            targets.write(number, step, np.full((8, 2, 2, 2), step))
+            targets.write(number, step, Target(*torch.full((2, 8, 2, 2), step)))
             targets.take(number, step)
             order.append(number)
     assert sorted(order[:5]) == sorted(order[5:10]) == list(range(5))

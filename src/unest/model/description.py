@@ -9,7 +9,7 @@ from unest.networks.registry import AnyGenerator
 from unest.prepare.appearance import Appearance, Traits
 from unest.prepare.plan import Plan
 
-FORMAT = 4
+FORMAT = 5
 """Each format has added fields, whose defaults are what the earlier ones did. So those read as they are."""
 
 
@@ -29,7 +29,7 @@ class Direction(BaseModel):
 class Description(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: Literal[1, 2, 3, 4] = 4
+    format: Literal[1, 2, 3, 4, 5] = 5
     unest_version: str
     method: str
     plan: Plan

@@ -14,6 +14,7 @@ from unest.errors import ModelError, needs_extra
 from unest.model.model import Model
 from unest.networks.generator import Generator
 from unest.networks.inference import NEIGHBOUR_ROUNDING, apply
+from unest.networks.smoothing import halved, smoothed
 from unest.version import __version__
 
 STEPS = (
@@ -36,12 +37,17 @@ class _AnySize(nn.Module):
         self.generator = generator
 
     def forward(self, slices: Tensor, slice_mm: Tensor) -> Tensor:
-        context_mm = self.generator.context_mm
-        steps = [(mm / slice_mm + NEIGHBOUR_ROUNDING).long() * sign for mm in context_mm for sign in (-1, 1)]
-        own = torch.arange(slices.shape[0])
-        neighbours = [slices[torch.minimum(own + step, own[-1:]).clamp(min=0)] for step in steps]
-        planes = torch.stack([slices, *neighbours], dim=1)
-        return apply(self.generator, planes.flatten(1, 2) if slices.ndim == 4 else planes)
+        def slices_in(mm: float) -> Tensor:
+            return (mm / slice_mm + NEIGHBOUR_ROUNDING).long()
+
+        stack, own = slices if slices.ndim == 4 else slices[:, None], torch.arange(slices.shape[0])
+        neighbours = [
+            stack[torch.minimum(own + sign * step, own[-1:]).clamp(min=0)]
+            for step in map(slices_in, self.generator.context_mm)
+            for sign in (-1, 1)
+        ]
+        made = apply(self.generator, torch.cat([stack, *neighbours], dim=1))
+        return smoothed(made, stack, halved(slices_in(self.generator.smoothing_mm)))
 
 
 def write_onnx(model: Model, path: Path, *, reverse: bool) -> None:

@@ -1,6 +1,6 @@
 """One scan on its way through one generator, and the checks of what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from unest.networks.inference import (
     translate_stack,
     with_neighbours,
 )
+from unest.networks.smoothing import smoothed_stack
 from unest.prepare.plan import Plan
 from unest.prepare.resizing import resize
 from unest.prepare.slices import Slices
@@ -32,26 +33,26 @@ class Run:
         self.has_body, self.box = np.asarray(slices.body.any((1, 2))), slices.box
         self.inputs = slices.channels[:, :, *self.box]
         self.tried = slices_to_try(slices.body)
-        self._made_of_tried: list[np.ndarray] = []
+        self._made_of_tried = np.empty(0)
         self._coarse: list[Coarse] = []
 
     def on_the_scans_grid(
         self, shape: tuple[int, ...], uncertainty: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        layout, restore = self.slices.layout, self.end.intensity.restore
-        voxels = np.empty(shape, np.float32, order="F")
-        doubt = np.empty_like(voxels) if uncertainty else None
-        for start in range(0, layout.shape[0], SLICES_AT_ONCE):
-            part = slice(start, start + SLICES_AT_ONCE)
-            indices = np.arange(layout.shape[0])[part]
-            made = self._normalised(indices)
-            self._coarse.append(Coarse.of(made, self.end, self.plan))
-            self._made_of_tried.append(made[:, *self.box][np.isin(indices, self.tried)])
-            layout.view(voxels)[part] = resize(restore(made), layout.shape[1:])
-            if doubt is not None:
-                squares = sum((restore(self._normalised(indices, view)) - made) ** 2 for view in OTHER_VIEWS)
-                layout.view(doubt)[part] = resize(np.sqrt(squares / len(OTHER_VIEWS)), layout.shape[1:])
-        return voxels, doubt
+        made, restore = self._translated(PLAIN), self.end.intensity.restore
+        self._made_of_tried = made[self.tried]
+        made = self._smoothed(made)
+
+        def real(whole: np.ndarray) -> np.ndarray:
+            self._coarse.append(Coarse.of(whole, self.end, self.plan))
+            return restore(whole)
+
+        voxels = self._on_the_grid(made, -1, shape, real)
+        if not uncertainty:
+            return voxels, None
+        restore(made)
+        squares = sum((restore(self._smoothed(self._translated(view))) - made) ** 2 for view in OTHER_VIEWS)
+        return voxels, self._on_the_grid(squares / len(OTHER_VIEWS), 0, shape, np.sqrt)
 
     def findings(self, usual: Mapping[str, float]) -> list[Finding]:
         """Check what `on_the_scans_grid` made."""
@@ -70,9 +71,7 @@ class Run:
         if "Steady" in usual:
             planes = with_neighbours(self.inputs, self.tried, self.there.context_mm, self.slices.slice_mm)
             there, back = (partial(translate_slices, generator) for generator in (self.there, self.back))
-            found = tried(
-                planes, np.concatenate(self._made_of_tried), there, back, self.start, self.plan.pixel_mm
-            )
+            found = tried(planes, self._made_of_tried, there, back, self.start, self.plan.pixel_mm)
             findings += [(check, None) for check in trial_checks(found, usual, self.tried.tolist(), named)]
         return findings
 
@@ -82,10 +81,29 @@ class Run:
         layout.view(voxels)[:] = resize(np.logical_or.reduce(regions), layout.shape[1:]) > 0.5
         return voxels
 
-    def _normalised(self, indices: np.ndarray, view: View = PLAIN) -> np.ndarray:
-        made = np.full((len(indices), *self.slices.values.shape[1:]), -1, np.float32)
-        wanted = self.has_body[indices]
-        made[:, *self.box][wanted] = translate_stack(
-            self.there, self.inputs, self.slices.slice_mm, indices[wanted], view
+    def _translated(self, view: View) -> np.ndarray:
+        """Return the body's box, in the networks' range."""
+        made = np.full(self.inputs[:, 0].shape, -1, np.float32)
+        made[self.has_body] = translate_stack(
+            self.there, self.inputs, self.slices.slice_mm, np.flatnonzero(self.has_body), view
         )
         return made
+
+    def _smoothed(self, made: np.ndarray) -> np.ndarray:
+        return smoothed_stack(made, self.inputs, self.there.smoothing_mm, self.slices.slice_mm)
+
+    def _on_the_grid(
+        self,
+        boxed: np.ndarray,
+        air: float,
+        shape: tuple[int, ...],
+        finish: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """Put air around the body's box, `finish` those slices, and resample them to the scan's grid."""
+        voxels, layout = np.empty(shape, np.float32, order="F"), self.slices.layout
+        for start in range(0, len(boxed), SLICES_AT_ONCE):
+            part = slice(start, start + SLICES_AT_ONCE)
+            whole = np.full(self.slices.values[part].shape, air, np.float32)
+            whole[:, *self.box] = boxed[part]
+            layout.view(voxels)[part] = resize(finish(whole), layout.shape[1:])
+        return voxels

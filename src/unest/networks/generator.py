@@ -26,6 +26,8 @@ class GeneratorSettings(BaseModel):
     """Images of one person that go in together."""
     context_mm: tuple[PositiveFloat, ...] = Field(default=(), max_length=8)
     """The slices at these distances, below and above, go in with each slice."""
+    smoothing_mm: float = Field(default=0, ge=0, le=20)
+    """A translation is mixed with those of the slices up to this far away, where their inputs are alike."""
     canvas: int = Field(default=0, ge=0, le=1024)
     """A slice with fewer pixels on a side is centred in air, as whole slices are in training."""
 
@@ -70,6 +72,7 @@ class Generator(nn.Module):
         super().__init__()
         self.size_multiple, self.canvas = settings.size_multiple, settings.canvas
         self.context_mm, self.input_planes = settings.context_mm, settings.input_planes
+        self.smoothing_mm = settings.smoothing_mm
 
     def forward(self, image: Tensor, mask: Tensor | None = None) -> Generated:
         """Translate (batch, planes, rows, columns). `mask`, the true body, replaces the predicted one."""

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from unest.networks.generator import Generator
 
-PIXELS_AT_ONCE = {"cpu": 400_000, "mps": 1_000_000, "cuda": 4_000_000}
+PIXELS_AT_ONCE = {"cpu": 210_000, "mps": 1_000_000, "cuda": 4_000_000}
 """A CPU is fastest while a batch's features fit its cache."""
 SLICES_GATHERED = 32
 NEIGHBOUR_ROUNDING = 0.6

@@ -47,6 +47,10 @@ class UNestSettings(TransformerSettings):
     window: int = Field(default=2, ge=0, le=32)
     """The paper's m: a background token sees m / 2 tokens to each side."""
 
+    finest_kernel: Literal[1, 3] = 3
+    """Of the stem's second convolution. At half resolution, 3 × 3 takes a fifth of the network's time."""
+    notch: bool = False
+    """The convolutional stem paints 2 × 2 pixels at a time. This filters out the checkerboard that leaves."""
     activation: Literal["relu", "silu"] = "relu"
     square_root: bool = False
     """The convolutional stem takes the root of its input, which spreads out air, bone and dim tissue."""
@@ -144,18 +148,19 @@ class ConvolutionalEnds(nn.Module):
         super().__init__()
         self.levels = nn.ModuleList(
             nn.Sequential(
-                _convolution(before, after, settings, kernel, stride=2), _convolution(after, after, settings)
+                _convolution(before, after, settings, halving, stride=2),
+                _convolution(after, after, settings, kernel),
             )
-            for (before, after), kernel in zip(
+            for (before, after), (halving, kernel) in zip(
                 pairwise((settings.input_planes, *settings.channels)),
-                (4, 2, 2, 2),
+                ((4, settings.finest_kernel), (2, 3), (2, 3), (2, 3)),
                 strict=False,
             )
         )
         self.to_tokens = nn.Conv2d(settings.channels[-1], settings.width, 2, stride=2)
         self.position = nn.Conv2d(settings.width, settings.width, 3, padding=1, groups=settings.width)
         self.to_pixels = nn.Linear(settings.channels[0], 4)
-        self.square_root = settings.square_root
+        self.square_root, self.notch = settings.square_root, settings.notch
         if _has_values(self.to_tokens):
             # From zero, every weight would first turn negative to make air, and none be left to make bone.
             signs = torch.arange(settings.channels[0]) % 2 * 2 - 1
@@ -163,7 +168,7 @@ class ConvolutionalEnds(nn.Module):
             nn.init.constant_(self.to_pixels.bias, -0.5)
 
     def embed(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
-        early = [(image + 1.01).clamp(min=0.01).sqrt() * 4 - 2.6 if self.square_root else image]
+        early = [(image + 1.01).clamp_(min=0.01).sqrt_().mul(4).sub_(2.6) if self.square_root else image]
         for level in self.levels:
             early.append(level(early[-1]))
         return self.to_tokens(early[-1]), early[1:]
@@ -177,9 +182,12 @@ class ConvolutionalEnds(nn.Module):
     def paint(self, features: Tensor, image: Tensor) -> Tensor:
         # A 2 × 2 transposed convolution. Half precision would round soft tissue to steps of several HU.
         with torch.autocast(features.device.type, enabled=False):
-            return F.pixel_shuffle(
-                self.to_pixels(features.permute(0, 2, 3, 1).float()).permute(0, 3, 1, 2), 2
-            )
+            blocks = self.to_pixels(features.permute(0, 2, 3, 1).float()).permute(0, 3, 1, 2)
+        made = F.pixel_shuffle(blocks, 2)
+        if self.notch:
+            for axis, margins in ((2, (0, 0, 2, 2)), (3, (2, 2, 0, 0))):
+                made = made.sub(F.pad(made, margins, "reflect").diff(4, axis), alpha=1 / 16)
+        return made
 
 
 class LinearEnds(PatchEmbedding):

@@ -13,7 +13,7 @@ from unest.prepare.stack import Layout
 from unest.prepare.subsets import spread_slices
 from unest.report.comparison import CT_ERROR_HU
 from unest.report.page import write_page
-from unest.report.plots import colour_bar
+from unest.report.plots import COLOURS, Plot, colour_bar, line_plot
 from unest.report.viewer import jpeg, on_grid
 from unest.report.windows import Window, windows_for
 from unest.scans.scan import Scan
@@ -72,8 +72,9 @@ def write_methods_page(
     stills: Mapping[str, Sequence[Still]],
     notes: Sequence[str],
     facts: Mapping[str, str],
+    curves: Mapping[str, Sequence[Mapping[str, float]]],
 ) -> None:
-    """`stills` has the same slices, in the same order, for each method."""
+    """`stills` has the same slices, in the same order, for each method. `curves` has a run's of each."""
     galleries = [
         (
             own[0],
@@ -91,4 +92,17 @@ def write_methods_page(
         notes=notes,
         galleries=galleries,
         facts=facts,
+        plots=_score_plots(curves),
     )
+
+
+def _score_plots(curves: Mapping[str, Sequence[Mapping[str, float]]]) -> list[Plot]:
+    """For each direction, as many plots as it takes to give each method its own colour."""
+    plots = []
+    for name in (name for name in next(iter(curves.values()))[-1] if name.startswith("score")):
+        series = [(label, [(row["step"], row[name]) for row in rows]) for label, rows in curves.items()]
+        for start in range(0, len(series), len(COLOURS)):
+            plots.append(
+                line_plot(name.removeprefix("score "), dict(series[start : start + len(COLOURS)]), "Step")
+            )
+    return plots

@@ -30,7 +30,7 @@ class Settings(BaseModel):
     epochs: PositiveFloat | None = None
     """Replaces both. An epoch draws as many examples as the larger side has training slices."""
 
-    batch: int = Field(default=16, ge=2, le=4096)
+    batch: int = Field(default=16, ge=1, le=4096)
     """Crops in a step, over all processes."""
     at_once: PositiveInt | None = None
     """The most crops that one process holds in memory. A larger batch is summed over several passes."""

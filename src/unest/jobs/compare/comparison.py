@@ -137,7 +137,8 @@ def compare(
         _write_tables(out, comparison, split)
         facts = {label: "; ".join(run.length for run in own) for label, own in runs.items()}
         stills = {label: own[0].scored.stills for label, own in runs.items()}
-        write_methods_page(out / "report.html", comparison.summary, stills, comparison.notes, facts)
+        curves = {label: own[0].curves for label, own in runs.items()}
+        write_methods_page(out / "report.html", comparison.summary, stills, comparison.notes, facts, curves)
         logger.info("the tables and the page are in %s", out)
     return comparison
 
@@ -147,6 +148,7 @@ class _Run:
     scored: Scored
     length: str
     passed: bool
+    curves: list[dict[str, float]]
 
 
 def _finished(training: TrainingRun, sets: ScanSets, scorer: TestScorer, label: str, seed: int) -> _Run:
@@ -155,6 +157,7 @@ def _finished(training: TrainingRun, sets: ScanSets, scorer: TestScorer, label: 
         scorer.scored(model, label, seed, training.folder.path / "test-scores.json"),
         f"{progress.step:,} steps in {progress.seconds / 60:.1f} min",
         all(check.passed for reverse in (False, True) for check in model.verdict(reverse=reverse)),
+        progress.curves,
     )
 
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from unest.modalities import BONE_ABOVE_HU
 from unest.registration.stacks import sigmas
 from unest.registration.volume import filtered, filtered_within
+from unest.training.atlases.targets import Target, within_body
 from unest.training.simulation.contrast import Roles, rise
 
 NEAR_MM, WIDE_MM = 6.0, 12.0
@@ -46,21 +47,17 @@ def taught(early: Tensor, latest: Tensor, roles: Roles) -> Tensor:
     return mean.lerp(early, torch.maximum(*hard))
 
 
-def fused(
-    teacher: Tensor, votes: Tensor, depth: Tensor, slice_mm: float, roles: Roles
-) -> tuple[Tensor, Tensor]:
-    """Return a target of (slices, rows, columns), and each voxel's weight.
-
-    `votes` has one such stack for each atlas, with NaN where it has nothing.
-    """
+def fused(teacher: Tensor, votes: Tensor, depth: Tensor, slice_mm: float, roles: Roles) -> Target:
+    """`votes` has a stack like the teacher's for each atlas, with NaN where it has nothing."""
     lowest, below, above, highest = _ranked(votes, teacher)
     near, wide = (sigmas(mm, slice_mm, roles.plan) for mm in (NEAR_MM, WIDE_MM))
     held = teacher.clamp(lowest, highest)
     target = teacher.lerp(held, rise(agreement(votes, depth > 0, wide), *PLAUSIBLE))
     trust = rise(agreement(votes, depth > 0, near), *TRUSTED)
     target = target.lerp((below + above) / 2, trust)
+    trusted = float(trust[depth > 0].mean())
     if not roles.tells_air_from_bone:
-        return within_body(target, teacher, depth), torch.ones_like(target)
+        return Target(within_body(target, teacher, depth), torch.ones_like(target), trusted)
     bone, air = (partial(share, roles=roles) for share in (_bone, _air))
     taught_bone, taught_air, held_air = bone(teacher), air(teacher), air(held)
 
@@ -87,12 +84,7 @@ def fused(
     weight = rise(disputed / (depth > 0).sum((1, 2), keepdim=True).clamp(min=1), *DISPUTED)
     weight = weight.clamp(min=LEAST_WEIGHT)
     target = within_body(target, teacher, depth)
-    return target, weight * (1 + MISSING_WEIGHT * missing * bone(target))
-
-
-def within_body(target: Tensor, translation: Tensor, depth: Tensor) -> Tensor:
-    """Add nothing outside the scan's body: the other scan may go on where its field of view ends."""
-    return torch.where(depth > 0, target, target.minimum(translation))
+    return Target(target, weight * (1 + MISSING_WEIGHT * missing * bone(target)), trusted)
 
 
 def _bone(values: Tensor, roles: Roles) -> Tensor:

@@ -6,6 +6,7 @@ in use, so a run that goes on finds exactly those.
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,19 @@ PAUSE_GROWTH = 0.15
 FRESH_STEPS = 400
 """No scan gets another turn sooner."""
 NONE = -1
+
+
+class Target(NamedTuple):
+    values: Tensor
+    """(slices, rows, columns)."""
+    weight: Tensor
+    trusted: float = 0
+    """The share of the body on which the atlases agree."""
+
+
+def within_body(target: Tensor, translation: Tensor, depth: Tensor) -> Tensor:
+    """Add nothing outside the scan's body: the other scan may go on where its field of view ends."""
+    return torch.where(depth > 0, target, target.minimum(translation))
 
 
 class Targets:
@@ -52,10 +66,9 @@ class Targets:
             due.append(number)
         return due
 
-    def write(self, number: int, step: int, target: np.ndarray) -> None:
-        """`target` is (slices, 2, rows, columns): the values, and their weights."""
+    def write(self, number: int, step: int, target: Target) -> None:
         with atomically(self._path(number, step)) as partial:
-            np.save(partial, target.astype(np.float16))
+            np.save(partial, torch.stack(target[:2], dim=1).half().cpu().numpy())
 
     def take(self, number: int, step: int) -> None:
         """Start to use what `write` wrote, in any process."""

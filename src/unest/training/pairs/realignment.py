@@ -6,17 +6,17 @@ from torch import Tensor
 from unest.prepare.store import StoredScan
 from unest.registration.stacks import as_volume, carried
 from unest.registration.volume import Volume
-from unest.training.atlases.fusion import within_body
+from unest.training.atlases.targets import Target, within_body
 from unest.training.pairs.alignment import matching_points
 from unest.training.pairs.trust import SKIN_MM, trust
 from unest.training.simulation.contrast import Roles, rise
 
-TISSUES = (((-800, -200), 1), ((-100, 40), 1), ((60, 700), 1.5))
-"""The Hounsfield units of the steps from air to fat, to muscle and to bone, each with its weight."""
+TISSUES = (((-100, 40), 1), ((60, 700), 1.5))
+"""The Hounsfield units of the steps from fat to muscle and to bone, each with its weight."""
 
 
-def realigned(made: Tensor, scan: StoredScan, own: StoredScan, roles: Roles) -> tuple[Tensor, Tensor]:
-    """Return the person's `own` other scan on `made`, the translation of `scan`, and each voxel's weight."""
+def realigned(made: Tensor, scan: StoredScan, own: StoredScan, roles: Roles) -> Target:
+    """Return the person's `own` other scan on `made`, the translation of `scan`."""
     image, depth, values = (
         made.new_tensor(layer)
         for layer in (scan.image[:, 0], scan.depth, own.layers.get("denoised", own.image)[:, 0])
@@ -27,12 +27,12 @@ def realigned(made: Tensor, scan: StoredScan, own: StoredScan, roles: Roles) -> 
     known, target = target.isfinite(), torch.where(target.isfinite(), target, made)
     target = within_body(target, made, depth)
     inside = known & (depth > SKIN_MM)
-    return target, known * trust(made - target, target, image, inside, scan.slice_mm, roles.plan)
+    return Target(target, known * trust(made - target, target, image, inside, scan.slice_mm, roles.plan))
 
 
 def _features(values: Tensor, scan: StoredScan, roles: Roles) -> Volume:
+    tissues = [values + 1]
     if roles.knows_tissues:
-        features = [weight * rise(values + 1, *map(roles.hu, span)) for span, weight in TISSUES]
-    else:
-        features = [values.new_tensor(scan.depth > 0), values + 1]
-    return as_volume(features, scan.slice_mm, roles.plan)
+        tissues = [weight * rise(values + 1, *map(roles.hu, span)) for span, weight in TISSUES]
+    # The outline is the scan's own. Fitted to a translation's, it would shrink with every turn.
+    return as_volume([values.new_tensor(scan.depth > 0), *tissues], scan.slice_mm, roles.plan)

@@ -160,7 +160,7 @@ def _fluid_share(crops: Crops, roles: Roles, rng: Random) -> Tensor:
     fat, bone, bone_depth = blur(layers, (rng.uniform(1, 2) / pixel_mm).clamp(min=0.6)).chunk(3, dim=1)
     # On CT a skull outshines the fluid that lines it, which lies deeper than the bone nearby.
     # Depths are capped, so a deep bone is lined on all sides or on none.
-    lining = (bone * rng.uniform(-1.5, 8)).clamp_(0, 1) * (
+    lining = (bone * rng.uniform(-4, 5)).clamp_(0, 1) * (
         bone * (crops.depth + rng.uniform(-0.3, 0.1)) > bone_depth
     )
     enclosed = (cast(Tensor, crops.bone_depth) > 0) * rise(ct, roles.hu(120), roles.hu(60))

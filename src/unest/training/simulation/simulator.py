@@ -21,8 +21,12 @@ FAT_STREAK_HU = -130
 MUSCLE_HU, FAT_HU = (28, 41), (0, -60)
 WIDEST_SPREAD = 1.5
 """The most that one example varies, as a multiple of the usual."""
+WIDEST_GAMMA, BRIGHT_LEVEL = 2.4, 4 / 3
+"""Fat sets a T1's bright level, and against that one person's brain is 1.6 times as bright as another's."""
 MOSTLY_MILD = 2
 """Blur and noise are drawn to this power, as most scans have little."""
+LEARNT_SHARE = (0.3, 1.8)
+"""Beyond 1 is 1, so half of the examples have nothing of the fitted contrast."""
 SLICE_MIXING = 0.75
 """How far a thick slice may be the mean of itself and its neighbours."""
 
@@ -96,16 +100,21 @@ class Simulator:
         signal = tissue_signal(crops.without_neighbours(), self.contrast, self.roles, rng)
         return blur(signal, sigma) - 1
 
-    def pair(self, crops: Crops, rng: Random, scanner: Random) -> tuple[Tensor, Tensor]:
+    def pair(
+        self, crops: Crops, rng: Random, scanner: Random, learnt: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Return made-up crops of the imitated side, and the guide's truth that goes with them.
 
         `rng` draws the tissues, which all channels share, and `scanner` what is each channel's own.
+        `learnt` is a network's translation of the crops, which mostly replaces the fitted contrast's.
         """
         most, core, truth = self.most, self.contrast.core, crops.tissue
         soft = (1.5 - (truth + (1 - core)).abs_() / (0.1 * core)).clamp_(0, 1)
         if most.fine_lines and self.roles.knows_tissues:
             crops = crops._replace(denoised=truth + self._fat_streaks(truth, rng) * soft)
         signal = tissue_signal(crops, self.contrast.varied(rng, most.contrast, self.roles), self.roles, rng)
+        if learnt is not None:
+            signal = signal.lerp((learnt + 1).clamp(min=0), rng.uniform(*LEARNT_SHARE).clamp(max=1))
         change = self.pattern("mottle", rng, 0, most.mottle)
         if most.lesions:
             lesion, strength = rng.choose(self.patterns["lesion"]) * soft, rng.uniform(*most.lesions)
@@ -123,9 +132,10 @@ class Simulator:
     def rescanned(self, image: Tensor, rng: Random) -> Tensor:
         """Return real crops of the imitated side as another scanner might have shown them."""
         most = self.most
-        gamma = (rng.uniform(-1, 1) * most.contrast * WIDEST_SPREAD).exp()
+        gamma = (rng.uniform(-1, 1) * most.contrast * WIDEST_GAMMA).exp()
         falloff = torch.exp(-most.falloff * rng.uniform(-0.7, 1).clamp(min=0))
-        signal = ((image + 1).clamp(min=1e-4).log() * gamma).exp() * falloff
+        signal = (((image + 1) / BRIGHT_LEVEL).clamp(min=1e-4).log() * gamma).exp() * (BRIGHT_LEVEL * falloff)
+        signal[:, :1].lerp_(signal.mean(1, keepdim=True), rng.uniform(-1, 1).clamp(min=0) * SLICE_MIXING)
         signal = blur(signal, rng.uniform(-1, 0.8))
         return self._noisy(self._shaded(self._ghosted(signal, rng), rng), rng, rng.uniform(0, 1), 0) - 1
 

@@ -36,7 +36,14 @@ def _reverses(step: Step, *, warming: bool) -> bool:
 
 
 METHOD = Method(
-    generator=UNestSettings(context_mm=(4,), activation="silu", square_root=True),
+    generator=UNestSettings(
+        context_mm=(4,),
+        smoothing_mm=3,
+        activation="silu",
+        square_root=True,
+        finest_kernel=1,
+        notch=True,
+    ),
     pair_terms=(
         Term("paired", losses.paired, 1, _is_paired),
         Term(

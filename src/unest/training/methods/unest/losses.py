@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -14,6 +15,7 @@ from unest.training.simulation.field import beyond_the_field
 from unest.training.step import Step
 
 CYCLE_NOISE = 0.02
+CLIPPED = 0.02
 AIR_HU, SOFT_HU, WALL_MM = (-200, -600), 150, (24, 16)
 DIM, DIMMEST = (0.3, 0.15), (0.12, 0.05)
 """Signals, where a scan's bright level is 1.33."""
@@ -21,15 +23,23 @@ RARE_WEIGHT = 2
 """Inner air looks like bone, and a dim wall like air. Both are so rare that they would be got wrong."""
 BLUR_PIXELS, SHARP_SHARE = 1.0, 0.2
 """Other people's scans place a bone, but do not show its detail, so most of their error is blurred."""
+BACK_TRANSLATES = (0.2, 0.6)
+"""Never, and always, where atlases agree on these shares of the body. Limbs have 0.1, and heads 0.7."""
 
 
 def simulated(step: Step) -> Tensor:
     """Recover the guide from a made-up scan of it."""
     guide = step.real(step.state.roles.guide)
+    learnt = _back_translated(step, guide)
     made_up, truths = zip(
         *step.loader.timed(
             lambda: [
-                simulator.pair(guide, step.random("tissues"), step.random(f"scanner {channel}"))
+                simulator.pair(
+                    guide,
+                    step.random("tissues"),
+                    step.random(f"scanner {channel}"),
+                    None if channel else learnt,
+                )
                 for channel, simulator in enumerate(step.state.simulators)
             ]
         ),
@@ -37,6 +47,16 @@ def simulated(step: Step) -> Tensor:
     )
     error, weight = _errors(step, _interleaved(made_up), truths[0], guide)
     return (error.abs() * weight).mean()
+
+
+@torch.no_grad()
+def _back_translated(step: Step, guide: Crops) -> Tensor | None:
+    """The way back has learnt from real scans what no formula has, but is only as right as its targets."""
+    if step.random("back").common.random() >= np.interp(step.state.trust, BACK_TRANSLATES, (0, 1)):
+        return None
+    generator = step.networks.averaged[step.state.roles.guide]
+    slices = guide.tissue.flatten(0, 1)[:, None].expand(-1, generator.input_planes, -1, -1)
+    return generator(slices).image.view_as(guide.tissue)
 
 
 def registered(step: Step) -> Tensor:
@@ -124,6 +144,10 @@ def _errors(step: Step, image: Tensor, truth: Tensor, anatomy: Crops) -> tuple[T
     image = image.masked_fill(_interleaved([outside, *(outside | other for other in own)]), -1)
     truth = truth.masked_fill(outside[:, :1], -1)
     error = step.generate(roles.imitated, image, anatomy).image - truth
+    if (end := roles.plan.domains[roles.guide]).is_picture:
+        # A window clips a picture, as it will the translation, so to overshoot black or white is no error.
+        (_, black), (_, white) = end.intensity.knots
+        error = error * torch.where(error > 0, truth < white - CLIPPED, truth > black + CLIPPED)
     if not roles.tells_air_from_bone:
         return error, torch.ones_like(error)
     air = rise(truth + 1, *map(roles.hu, AIR_HU)) * ((depth > SKIN_MM) & ~outside[:, :1])

@@ -5,16 +5,18 @@ from copy import deepcopy
 from functools import cached_property, partial
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from unest.networks.generator import Generator
 from unest.networks.inference import MIRRORED, PLAIN, View, translate_stack
+from unest.networks.smoothing import smoothed_stack
 from unest.prepare.store import StoredScan
 from unest.tensor_files import Tensors, prefixed, under
 from unest.training.atlases.fusion import fused, taught
 from unest.training.atlases.library import Library
-from unest.training.atlases.targets import Targets
+from unest.training.atlases.targets import Target, Targets
 from unest.training.data.loader import Scans
 from unest.training.methods.unest.settings import WarmStartSettings
 from unest.training.pairs.realignment import realigned
@@ -50,6 +52,8 @@ class WarmStart(MethodState):
         self.targets = Targets(
             loader.scans[self.roles.imitated], self.scratch, "target", stored.get("targets")
         )
+        none_yet = torch.full([len(loader.scans[self.roles.imitated])], torch.nan)
+        self._trusted = stored.get("trusted", none_yet).numpy().copy()
         # What is made of PET shows too little to align a pair on.
         pairs = () if self.roles.is_coarse else loader.pairs[self.roles.imitated]
         self.realigned = Targets(pairs, self.scratch, "realigned", stored.get("realigned"))
@@ -62,8 +66,10 @@ class WarmStart(MethodState):
         self.is_warming = False
         for targets, make in ((self.targets, self._from_atlases), (self.realigned, self._from_own_scan)):
             for number in targets.due(step, step - self.warm_steps):
-                self.processes.from_leader(partial(_write, targets, make, number, step))
+                trusted = self.processes.from_leader(partial(_write, targets, make, number, step))
                 targets.take(number, step)
+                if targets is self.targets:
+                    self._trusted[number] = trusted
         done, total = len(self.targets.scans), len(self.loader.scans[self.roles.imitated])
         return "real scans" if done == total else f"real scans, {done} of {total} registered"
 
@@ -77,7 +83,13 @@ class WarmStart(MethodState):
         for channel, contrast in enumerate(self.contrasts):
             tensors |= prefixed(_contrast_name(channel), vars(contrast))
         tensors |= {"targets": self.targets.saved(), "realigned": self.realigned.saved()}
-        return tensors | {"warm_steps": torch.tensor(self.warm_steps)}
+        return tensors | {"warm_steps": torch.tensor(self.warm_steps), "trusted": torch.tensor(self._trusted)}
+
+    @property
+    def trust(self) -> float:
+        """The share of the real scans' bodies on which the atlases agree."""
+        known = self._trusted[np.isfinite(self._trusted)]
+        return 0.0 if self.is_warming or not known.size else float(known.mean())
 
     @property
     def pairs(self) -> Scans:
@@ -88,29 +100,31 @@ class WarmStart(MethodState):
     def library(self) -> Library:
         return Library(self.loader.scans[self.roles.guide], self.roles, self.loader.device)
 
-    def _from_atlases(self, number: int) -> tuple[Tensor, Tensor]:
+    def _from_atlases(self, number: int) -> Target:
         scan = self.loader.scans[self.roles.imitated][number]
         latest = self._translated(self.student, scan)
         early = self._translated(self.teacher, scan).lerp(self._translated(self.teacher, scan, MIRRORED), 0.5)
         target = taught(early, latest, self.roles)
         # Two scans of one modality show the same anatomy, so other people's could only take some away.
         if not (self.settings.atlases and scan.depth.any() and len(set(self.roles.modalities)) == 2):
-            return target, torch.ones_like(target)
+            return Target(target, torch.ones_like(target))
         depth = torch.tensor(scan.depth, device=self.loader.device)
         votes = self.library.registered(latest, depth, scan.slice_mm, self.settings.atlases)
         return fused(target, votes, depth, scan.slice_mm, self.roles)
 
-    def _from_own_scan(self, number: int) -> tuple[Tensor, Tensor]:
+    def _from_own_scan(self, number: int) -> Target:
         scan, own = (self.loader.pairs[side][number] for side in (self.roles.imitated, self.roles.guide))
         return realigned(self._translated(self.student, scan), scan, own, self.roles)
 
     def _translated(self, generator: Generator, scan: StoredScan, view: View = PLAIN) -> Tensor:
         made = translate_stack(generator, scan.image, scan.slice_mm, view=view)
+        made = smoothed_stack(made, scan.image, generator.smoothing_mm, scan.slice_mm)
         return torch.from_numpy(made).to(self.loader.device)
 
 
-def _write(targets: Targets, make: Callable[[int], tuple[Tensor, Tensor]], number: int, step: int) -> None:
-    targets.write(number, step, torch.stack(make(number), dim=1).cpu().numpy())
+def _write(targets: Targets, make: Callable[[int], Target], number: int, step: int) -> float:
+    targets.write(number, step, target := make(number))
+    return target.trusted
 
 
 def _contrast_name(channel: int) -> str:
