@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from spoiling import FOR_THRESHOLDS, REPORTED
+from spoiling import KINDS
 from tasks import TASKS, Subject
 
 import unest
@@ -40,10 +40,10 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("model", type=Path)
     parser.add_argument("--task", choices=TOLERATED_HU, default="limbs")
-    parser.add_argument("--for-thresholds", action="store_true", help="use the other kinds of spoiling")
+    parser.add_argument("--kinds", choices=KINDS, default="unseen", help="which ways of spoiling")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    model, kinds = unest.load(arguments.model), FOR_THRESHOLDS if arguments.for_thresholds else REPORTED
+    model, kinds = unest.load(arguments.model), KINDS[arguments.kinds]
     with tempfile.TemporaryDirectory() as scratch:
         subjects = TASKS[arguments.task](arguments.data, Path(scratch)).subjects
     outcomes, tolerated = [], TOLERATED_HU[arguments.task]

@@ -58,7 +58,27 @@ def _mapped(mr: np.ndarray, body: np.ndarray, strength: float, values: list[floa
     return mr + strength * (np.interp(mr / level, [0, 0.3, 0.5, 1], values) * level - mr)
 
 
-REPORTED: dict[str, Spoil] = {
+def _truncated(mr: np.ndarray, kept: float) -> np.ndarray:
+    """Only the middle of k-space is taken, which blurs and rings."""
+    inside = np.abs(np.fft.fftfreq(mr.shape[0])) < kept / 2
+    return np.abs(np.fft.ifft(np.fft.fft(mr, axis=0) * inside[:, None, None], axis=0))
+
+
+def _chemical_shift(mr: np.ndarray, body: np.ndarray, pixels: float) -> np.ndarray:
+    fat = mr * np.clip(4 * mr / _level(mr, body) - 2, 0, 1)
+    return mr - fat + ndimage.shift(fat, (pixels, 0, 0), order=1, mode="nearest")
+
+
+def _equalised(mr: np.ndarray, body: np.ndarray) -> np.ndarray:
+    shares = np.linspace(0, 1, 64)
+    return np.interp(mr, np.quantile(mr[body], shares), shares) * _level(mr, body)
+
+
+def _noise(mr: np.ndarray, body: np.ndarray) -> np.ndarray:
+    return np.random.default_rng(0).normal(0, _level(mr, body), mr.shape)
+
+
+USUAL: dict[str, Spoil] = {
     "Rician noise": lambda mr, body, mm, s: _rician(mr, 0.12 * s * _level(mr, body)),
     "noisy background": lambda mr, body, mm, s: np.where(
         body, mr, np.random.default_rng(0).uniform(0, s * _level(mr, body), mr.shape)
@@ -79,7 +99,7 @@ REPORTED: dict[str, Spoil] = {
     "motion": lambda mr, body, mm, s: _motion(mr, 3 * s),
 }
 
-FOR_THRESHOLDS: dict[str, Spoil] = {
+OTHER: dict[str, Spoil] = {
     "speckle": lambda mr, body, mm, s: mr * np.random.default_rng(0).lognormal(0, 0.5 * s, mr.shape),
     "ghosts": lambda mr, body, mm, s: _ghosts(mr, 0.5 * s),
     "blur": lambda mr, body, mm, s: ndimage.gaussian_filter(mr, 5 * s / mm),
@@ -97,3 +117,33 @@ FOR_THRESHOLDS: dict[str, Spoil] = {
     "thresholded": lambda mr, body, mm, s: mr * (mr > 0.35 * s * _level(mr, body)),
     "clip": lambda mr, body, mm, s: mr * (_distance(body, mm, 0.7) > 28 * s),
 }
+
+UNSEEN: dict[str, Spoil] = {
+    "ringing": lambda mr, body, mm, s: _truncated(mr, 0.2**s),
+    "chemical shift": lambda mr, body, mm, s: _chemical_shift(mr, body, 4 * s),
+    "zipper": lambda mr, body, mm, s: np.abs(
+        mr + s * _noise(mr, body) * (np.abs(_along(mr, 0) - 0.45) < 0.02)
+    ),
+    "noisy middle": lambda mr, body, mm, s: np.abs(
+        mr + 0.3 * s * _noise(mr, body) * np.exp(-(((_along(mr, 1) - 0.5) / 0.2) ** 2))
+    ),
+    "fat dark on one side": lambda mr, body, mm, s: (
+        mr + _along(mr, 0) ** 2 * (_mapped(mr, body, s, [0, 0.3, 0.3, 0.15]) - mr)
+    ),
+    "bright middle": lambda mr, body, mm, s: (
+        mr * (1 + 2 * s * np.exp(-((_distance(body, mm, 0.5) / 60) ** 2)))
+    ),
+    "few grey levels": lambda mr, body, mm, s: np.round(mr / _level(mr, body) * 4 / s),
+    "interleaved motion": lambda mr, body, mm, s: np.where(
+        np.arange(mr.shape[2]) % 2, ndimage.shift(mr, (0, 3 * s, 0), order=1, mode="nearest"), mr
+    ),
+    "equalised": lambda mr, body, mm, s: mr + s * (_equalised(mr, body) - mr),
+    "enhancing mass": lambda mr, body, mm, s: mr * (1 + 2 * s * (_distance(body, mm, 0.4) < 25)),
+    "dark bands": lambda mr, body, mm, s: mr * (1 - s * np.cos(7 * _along(mr, 0) + 5 * _along(mr, 1)) ** 16),
+    "hot marker": lambda mr, body, mm, s: (
+        mr + 10 * s * _level(mr, body) * ((_along(mr, 0) < 0.1 * s) & (_along(mr, 1) < 0.1))
+    ),
+}
+"""No check, margin or augmentation may be chosen with these in view, or their rates mean nothing."""
+
+KINDS = {"usual": USUAL, "other": OTHER, "unseen": UNSEEN}

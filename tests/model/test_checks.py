@@ -10,6 +10,7 @@ import torch
 import unest
 from tests.made import HEAD_MODEL, person, prepared
 from unest import InputError
+from unest.checks.regions import Coarse, band_check
 from unest.prepare.content import unwrapped
 from unest.training.validation.examination import examined
 
@@ -54,6 +55,7 @@ def test_a_clean_scan_passes_every_check(model, seed):
     ("change", "name", "words"),
     [
         (blanked(np.s_[..., 10:12]), "Outline unbroken", "slices 11 to 12"),
+        (blanked(np.s_[:, 30:40]), "No blank band", "saturation band"),
         (blanked(np.s_[18:46, 22:50, 10:14]), "Air and bone", "slices 11 to 14"),
         (blanked(np.s_[18:46, 22:50, 10:14]), "Signal voids", "look for an implant"),
         (lambda mr, body: mr.clip(max=np.median(mr[body])), "Brightness", "another contrast"),
@@ -64,6 +66,7 @@ def test_a_clean_scan_passes_every_check(model, seed):
     ],
     ids=[
         "blank slices",
+        "a band",
         "implant in the output",
         "implant in the input",
         "flat contrast",
@@ -78,6 +81,15 @@ def test_a_spoilt_scan_is_refused(model, change, name, words):
         model.translate(spoilt(change))
     failed = {c.name: c.detail for c in model.translation(spoilt(change), force=True).checks if c.failed}
     assert words in failed[name]
+
+
+@pytest.mark.parametrize("gap", [0, 1, 3, 8])
+@pytest.mark.parametrize("radius", [3, 5, 8, 14, 28])
+def test_the_gap_between_two_legs_is_no_band(model, radius, gap):
+    rows, columns = np.ogrid[-30:30, -70:70]
+    legs = np.hypot(rows, np.abs(columns + 0.5) - radius - gap / 2) < radius
+    made = Coarse(np.where(legs, -0.2, -1)[None].repeat(6, 0), model.plan.source, 3)
+    assert band_check(made, str)[0].passed
 
 
 def test_bright_voxels_that_overflowed_translate_as_they_were(model):

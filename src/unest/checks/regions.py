@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from unest.checks import Check
 from unest.prepare.morphology import depth_mm, fill_holes, grow, shrink
@@ -21,6 +22,8 @@ TISSUE_SIGNAL, NO_SIGNAL_BELOW = 0.3, 0.1
 ABOVE_NOISE = 3
 MOST_LOST = 0.01
 NARROWEST_WAIST = 0.6
+FACE_PIXELS, FLAT = np.array([2, 5, 8]), 0.8
+"""A face is flat if its first section, so deep, has this share of the area of the deeper ones."""
 THICKEST_MM = 60.0
 NO_SIGNAL = "a region without signal"
 THICKER, THICKER_MM = 1.2, 6.0
@@ -102,6 +105,30 @@ def outline_check(made: Coarse, named: SliceNames) -> Finding:
         f"the output's body breaks off in {named(np.flatnonzero(narrow).tolist())}; "
         "look for blank or dark slices there",
     ), narrow[:, None, None] & made.body.any(0)
+
+
+def band_check(source: Coarse, named: SliceNames) -> Finding:
+    """A band without signal opens onto the air, so it is no void inside the body."""
+    name = "No blank band"
+    band = _band(source.filled) | _band(source.filled.swapaxes(1, 2)).swapaxes(1, 2)
+    if not band.any():
+        return Check(name, True, "no straight band without signal crosses the input"), None
+    return Check(
+        name,
+        False,
+        f"a straight band without signal crosses the body in {named(_worst(band))}; "
+        "look for a saturation band or blank lines there",
+    ), band
+
+
+def _band(tissue: np.ndarray) -> np.ndarray:
+    """Return empty rows between two wide, flat faces. Two limbs face each other with round sides."""
+    band, areas = np.zeros_like(tissue), np.pad(tissue.sum((0, 2)), FACE_PIXELS[-1])
+    for (gap,) in ndimage.find_objects(ndimage.label(areas < 0.1 * areas.max())[0])[1:-1]:
+        face, *deeper = areas[np.transpose([gap.start - FACE_PIXELS, gap.stop - 1 + FACE_PIXELS])]
+        if (face > FLAT * np.max(deeper, axis=0)).all() and np.min(deeper) > areas.max() / 3:
+            band[:, gap.start - FACE_PIXELS[-1] : gap.stop - FACE_PIXELS[-1]] = tissue.any(1)[:, None]
+    return band
 
 
 def void_check(name: str, scan: Coarse, real: Mapping[str, float], named: SliceNames) -> Finding:

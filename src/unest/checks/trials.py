@@ -12,7 +12,7 @@ from unest.prepare.morphology import shrink
 from unest.prepare.plan import Domain
 from unest.prepare.subsets import spread
 
-FEWEST_TRIED, MOST_TRIED, SLICES_A_TRIAL = 3, 8, 12
+FEWEST_TRIED, MOST_TRIED, SLICES_A_TRIAL = 3, 6, 16
 SHADING_MM = 50.0
 TISSUE = -0.7
 NOISE_LIKE = 0.35

@@ -5,7 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from unest.checks.regions import NO_SIGNAL, Coarse, Finding, outline_check, signal_check, void_check
+from unest.checks.regions import (
+    NO_SIGNAL,
+    Coarse,
+    Finding,
+    band_check,
+    outline_check,
+    signal_check,
+    void_check,
+)
 from unest.checks.trials import slices_to_try, trial_checks, tried
 from unest.networks.generator import Generator
 from unest.networks.inference import (
@@ -51,7 +59,9 @@ class Run:
         if not uncertainty:
             return voxels, None
         restore(made)
-        squares = sum((restore(self._smoothed(self._translated(view))) - made) ** 2 for view in OTHER_VIEWS)
+        squares = np.zeros_like(made)
+        for view in OTHER_VIEWS:
+            squares += (restore(self._smoothed(self._translated(view))) - made) ** 2
         return voxels, self._on_the_grid(squares / len(OTHER_VIEWS), 0, shape, np.sqrt)
 
     def findings(self, usual: Mapping[str, float]) -> list[Finding]:
@@ -64,7 +74,7 @@ class Run:
             source = Coarse.of(self.slices.values, self.start, self.plan)
             findings.append(signal_check(source, made, named))
             if NO_SIGNAL in usual:
-                findings.append(void_check("Signal voids", source, usual, named))
+                findings += [void_check("Signal voids", source, usual, named), band_check(source, named)]
         if "air" in usual:
             ct = made if self.end.unit == "HU" else Coarse.of(self.slices.values, self.start, self.plan)
             findings.append(void_check("Air and bone", ct, usual, named))

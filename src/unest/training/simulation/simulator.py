@@ -51,7 +51,7 @@ class Artefacts:
     heavy_noise: float = 0
     """The Rician noise that one example in eight gets, as a share of a typical tissue's signal."""
     ghosts: float = 0
-    """The brightness of the shifted copy that motion leaves in half of the examples."""
+    """The brightness of the shifted copy or the smear that motion leaves in half of the examples."""
 
 
 ARTEFACTS = {
@@ -147,7 +147,10 @@ class Simulator:
             return signal
         shift, axis = int(signal.shape[-1] * rng.common.uniform(0.1, 0.9)), int(rng.common.integers(2, 4))
         strength = self.pattern("shading", rng, 0, self.most.ghosts) * rng.uniform(-1, 1).clamp(min=0)
-        return signal.addcmul(signal.roll(shift, axis), strength)
+        # Regular motion leaves a copy, and irregular motion a smear along the whole axis.
+        smear = signal.mean(axis, keepdim=True) * self.pattern("mottle", rng, 0, 1).add_(2)
+        ghost = signal.roll(shift, axis).lerp_(smear, rng.uniform(-0.5, 1.5).clamp_(0, 1))
+        return signal.addcmul(ghost, strength)
 
     def _uneven_fat(self, ct: Tensor, rng: Random) -> Tensor:
         """Return a logarithmic gain for fat. The better it is suppressed, the less evenly."""
