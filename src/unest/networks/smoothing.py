@@ -17,7 +17,7 @@ Steps = TypeVar("Steps", int, Tensor)
 ALIKE = 0.09
 """The mean difference of two inputs, in the networks' range, at which they mix a third as much."""
 PATCH_PIXELS = 4
-HALVINGS = 4
+HALVINGS = 3
 SLICES_AT_ONCE = 16
 
 

@@ -74,7 +74,9 @@ def depth_mm(mask: np.ndarray, pixel_mm: float, deepest_mm: float) -> np.ndarray
     def deep(part: np.ndarray) -> np.ndarray:
         layers = np.zeros(part.shape, np.uint8)
         for outside in _growing(~part, most - 1):
-            layers += _unpacked(~outside, part)
+            if not (inside := _unpacked(~outside, part)).any():
+                break
+            layers += inside
         return depths.take(layers)
 
     return slicewise(deep, mask, np.empty(mask.shape, np.float16))

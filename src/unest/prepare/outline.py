@@ -102,13 +102,10 @@ def _pieces_with(seeds: np.ndarray, tissue: np.ndarray, sheet: int) -> np.ndarra
     """Cut thin sheets from `tissue`, and keep the pieces that hold enough seeds. With none, keep it all."""
     pieces, count = ndimage.label(shrink(tissue, sheet))
     # A slice at a time, as bincount makes a 64-bit copy of its input.
-    sizes, cores = (
-        sum(
-            np.bincount(labels[where], minlength=count + 1)
-            for labels, where in zip(pieces, part, strict=True)
-        )
-        for part in (tissue, seeds)
-    )
+    sizes, cores = np.zeros((2, count + 1), int)
+    for labels, own in zip(pieces, seeds, strict=True):
+        sizes += np.bincount(labels.ravel(), minlength=count + 1)
+        cores += np.bincount(labels[own], minlength=count + 1)
     seeded = np.asarray(cores > LEAST_CORE_SHARE * sizes)
     seeded[0] = False
     if not seeded.any():

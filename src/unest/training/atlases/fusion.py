@@ -35,18 +35,6 @@ DETAIL_KEPT = 0.75
 """The teacher sees a bone's own layers, which no other person's bone has."""
 
 
-def taught(early: Tensor, latest: Tensor, roles: Roles) -> Tensor:
-    """Return the teacher's translation, from that of the model after its warm start and that of today's.
-
-    A model that teaches itself alone evens out its soft tissues, and thickens its bone and air.
-    """
-    mean = (early + latest) / 2
-    if not roles.tells_air_from_bone:
-        return mean
-    hard = [_bone(values, roles) + _air(values, roles) for values in (early, latest)]
-    return mean.lerp(early, torch.maximum(*hard))
-
-
 def fused(teacher: Tensor, votes: Tensor, depth: Tensor, slice_mm: float, roles: Roles) -> Target:
     """`votes` has a stack like the teacher's for each atlas, with NaN where it has nothing."""
     lowest, below, above, highest = _ranked(votes, teacher)

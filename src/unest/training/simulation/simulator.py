@@ -27,6 +27,7 @@ MOSTLY_MILD = 2
 """Blur and noise are drawn to this power, as most scans have little."""
 LEARNT_SHARE = (0.3, 1.8)
 """Beyond 1 is 1, so half of the examples have nothing of the fitted contrast."""
+SMEARED_MM = 10.0
 SLICE_MIXING = 0.75
 """How far a thick slice may be the mean of itself and its neighbours."""
 
@@ -127,9 +128,9 @@ class Simulator:
         signal *= change.exp_()
         if most.fine_lines:
             signal *= 1 - self.pattern("lines", rng, 0.3, 1)
-        return self._scanned(signal, scanner) - 1, truth[:, :1]
+        return self._scanned(signal, crops.depth, scanner) - 1, truth[:, :1]
 
-    def rescanned(self, image: Tensor, rng: Random) -> Tensor:
+    def rescanned(self, image: Tensor, depth: Tensor, rng: Random) -> Tensor:
         """Return real crops of the imitated side as another scanner might have shown them."""
         most = self.most
         gamma = (rng.uniform(-1, 1) * most.contrast * WIDEST_GAMMA).exp()
@@ -137,20 +138,22 @@ class Simulator:
         signal = (((image + 1) / BRIGHT_LEVEL).clamp(min=1e-4).log() * gamma).exp() * (BRIGHT_LEVEL * falloff)
         signal[:, :1].lerp_(signal.mean(1, keepdim=True), rng.uniform(-1, 1).clamp(min=0) * SLICE_MIXING)
         signal = blur(signal, rng.uniform(-1, 0.8))
-        return self._noisy(self._shaded(self._ghosted(signal, rng), rng), rng, rng.uniform(0, 1), 0) - 1
+        return (
+            self._noisy(self._shaded(self._ghosted(signal, depth, rng), rng), rng, rng.uniform(0, 1), 0) - 1
+        )
 
     def pattern(self, name: str, rng: Random, least: float, most: float) -> Tensor:
         return rng.choose(self.patterns[name]).mul_(rng.uniform(least, most))
 
-    def _ghosted(self, signal: Tensor, rng: Random) -> Tensor:
+    def _ghosted(self, signal: Tensor, depth: Tensor, rng: Random) -> Tensor:
         if not self.most.ghosts:
             return signal
         shift, axis = int(signal.shape[-1] * rng.common.uniform(0.1, 0.9)), int(rng.common.integers(2, 4))
         strength = self.pattern("shading", rng, 0, self.most.ghosts) * rng.uniform(-1, 1).clamp(min=0)
-        # Regular motion leaves a copy, and irregular motion a smear along the whole axis.
+        # Irregular motion smears along the whole axis. It matters in the air; deeper it would hide bone.
         smear = signal.mean(axis, keepdim=True) * self.pattern("mottle", rng, 0, 1).add_(2)
-        ghost = signal.roll(shift, axis).lerp_(smear, rng.uniform(-0.5, 1.5).clamp_(0, 1))
-        return signal.addcmul(ghost, strength)
+        share = rng.uniform(-0.5, 1.5).clamp_(0, 1) * rise(depth, SMEARED_MM, 0)
+        return signal.addcmul(signal.roll(shift, axis).lerp_(smear, share), strength)
 
     def _uneven_fat(self, ct: Tensor, rng: Random) -> Tensor:
         """Return a logarithmic gain for fat. The better it is suppressed, the less evenly."""
@@ -178,12 +181,13 @@ class Simulator:
         muscle = rise(ct + 1, *map(self.roles.hu, MUSCLE_HU)).clamp_(min=0.15)
         return muscle.mul_(self.pattern("streaks", rng, 0, 2.5).clamp_(max=1) * (FAT_STREAK_HU * self.per_hu))
 
-    def _scanned(self, signal: Tensor, rng: Random) -> Tensor:
+    def _scanned(self, signal: Tensor, depth: Tensor, rng: Random) -> Tensor:
         """Apply what a scanner does: thick slices, blur, a bias field, a gain and noise."""
         most = self.most
         signal[:, :1].lerp_(signal.mean(1, keepdim=True), rng.uniform(0, SLICE_MIXING))
         least, widest = most.blur_mm
         blur_mm = least + (widest - least) * rng.uniform(0, 1) ** MOSTLY_MILD
-        signal = self._shaded(self._ghosted(blur(signal, blur_mm / self.roles.plan.pixel_mm), rng), rng)
+        signal = blur(signal, blur_mm / self.roles.plan.pixel_mm)
+        signal = self._shaded(self._ghosted(signal, depth, rng), rng)
         floor = rng.uniform(-0.6, 1).clamp(min=0) * most.noise_floor * self.contrast.values.median()
         return self._noisy(signal, rng, 0.2 + 1.4 * rng.uniform(0, 1) ** MOSTLY_MILD, floor)

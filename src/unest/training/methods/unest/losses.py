@@ -122,7 +122,9 @@ def _rescanned(step: Step, real: Crops) -> Tensor:
         darker = darker * _wall(step, cast(Tensor, real.target), real.depth)
         images = [(image + 1) * (darker * rise(image + 1, *DIM)).exp() - 1 for image in images]
     channels = enumerate(zip(simulators, images, strict=True))
-    return _interleaved([own.rescanned(image, step.random(f"rescan {n}")) for n, (own, image) in channels])
+    return _interleaved(
+        [own.rescanned(image, real.depth, step.random(f"rescan {n}")) for n, (own, image) in channels]
+    )
 
 
 def _wall(step: Step, ct: Tensor, depth: Tensor) -> Tensor:
