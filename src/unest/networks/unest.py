@@ -47,8 +47,6 @@ class UNestSettings(TransformerSettings):
     window: int = Field(default=2, ge=0, le=32)
     """The paper's m: a background token sees m / 2 tokens to each side."""
 
-    finest_kernel: Literal[1, 3] = 3
-    """Of the stem's second convolution. At half resolution, 3 × 3 takes a fifth of the network's time."""
     notch: bool = False
     """The convolutional stem paints 2 × 2 pixels at a time. This filters out the checkerboard that leaves."""
     activation: Literal["relu", "silu"] = "relu"
@@ -148,12 +146,11 @@ class ConvolutionalEnds(nn.Module):
         super().__init__()
         self.levels = nn.ModuleList(
             nn.Sequential(
-                _convolution(before, after, settings, halving, stride=2),
-                _convolution(after, after, settings, kernel),
+                _convolution(before, after, settings, kernel, stride=2), _convolution(after, after, settings)
             )
-            for (before, after), (halving, kernel) in zip(
+            for (before, after), kernel in zip(
                 pairwise((settings.input_planes, *settings.channels)),
-                ((4, settings.finest_kernel), (2, 3), (2, 3), (2, 3)),
+                (4, 2, 2, 2),
                 strict=False,
             )
         )

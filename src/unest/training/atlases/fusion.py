@@ -15,6 +15,7 @@ from unest.modalities import BONE_ABOVE_HU
 from unest.registration.stacks import sigmas
 from unest.registration.volume import filtered, filtered_within
 from unest.training.atlases.targets import Target, within_body
+from unest.training.data.sampling import SKIN_MM
 from unest.training.simulation.contrast import Roles, rise
 
 NEAR_MM, WIDE_MM = 6.0, 12.0
@@ -33,6 +34,15 @@ DISPUTED, LEAST_WEIGHT = (0.12, 0.05), 0.02
 """A slice counts hardly, and fully, where these shares of its body are in dispute."""
 DETAIL_KEPT = 0.75
 """The teacher sees a bone's own layers, which no other person's bone has."""
+
+
+def taught(early: Tensor, latest: Tensor, depth: Tensor, roles: Roles) -> Tensor:
+    """Return the teacher's translation, from that of the model after its warm start and that of today's."""
+    mean = (early + latest) / 2
+    if not roles.tells_air_from_bone:
+        return mean
+    # Atlases and blur wear a sinus down a little with every turn.
+    return mean.lerp(early, _air(early, roles) * (depth > SKIN_MM))
 
 
 def fused(teacher: Tensor, votes: Tensor, depth: Tensor, slice_mm: float, roles: Roles) -> Target:

@@ -41,7 +41,6 @@ METHOD = Method(
         smoothing_mm=3,
         activation="silu",
         square_root=True,
-        finest_kernel=1,
         notch=True,
     ),
     pair_terms=(

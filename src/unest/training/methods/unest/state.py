@@ -14,7 +14,7 @@ from unest.networks.inference import MIRRORED, PLAIN, View, translate_stack
 from unest.networks.smoothing import smoothed_stack
 from unest.prepare.store import StoredScan
 from unest.tensor_files import Tensors, prefixed, under
-from unest.training.atlases.fusion import fused
+from unest.training.atlases.fusion import fused, taught
 from unest.training.atlases.library import Library
 from unest.training.atlases.targets import Target, Targets
 from unest.training.data.loader import Scans
@@ -104,11 +104,11 @@ class WarmStart(MethodState):
         scan = self.loader.scans[self.roles.imitated][number]
         latest = self._translated(self.student, scan)
         early = self._translated(self.teacher, scan).lerp(self._translated(self.teacher, scan, MIRRORED), 0.5)
-        target = (early + latest) / 2
+        depth = torch.tensor(scan.depth, device=self.loader.device)
+        target = taught(early, latest, depth, self.roles)
         # Two scans of one modality show the same anatomy, so other people's could only take some away.
         if not (self.settings.atlases and scan.depth.any() and len(set(self.roles.modalities)) == 2):
             return Target(target, torch.ones_like(target))
-        depth = torch.tensor(scan.depth, device=self.loader.device)
         votes = self.library.registered(latest, depth, scan.slice_mm, self.settings.atlases)
         return fused(target, votes, depth, scan.slice_mm, self.roles)
 
