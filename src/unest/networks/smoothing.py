@@ -53,6 +53,6 @@ def smoothed_stack(made: np.ndarray, given: np.ndarray, smoothing_mm: float, sli
     result, reach = np.empty_like(made), sum(steps)
     for start in range(0, len(made), length := max(SLICES_AT_ONCE, 4 * reach)):
         first, last = max(0, start - reach), start + length + reach
-        parts = (torch.tensor(own[first:last], dtype=torch.float32) for own in (made, given))
-        result[start : start + length] = smoothed(next(parts), next(parts), steps)[start - first :][:length]
+        part, inputs = (torch.tensor(own[first:last], dtype=torch.float32) for own in (made, given))
+        result[start : start + length] = smoothed(part, inputs, steps)[start - first :][:length]
     return result

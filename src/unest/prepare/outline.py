@@ -28,7 +28,6 @@ FEWEST_SLICES_TO_SEE_A_COUCH = 8
 COARSE_MM = 3.5
 DIMMEST_SHARE = 0.025
 SMOOTH_MM, CLEAR_SHARE = 16.0, 0.2
-SLICES_GLANCED_AT = 32
 LEAST_DIM_SHARE = 0.002
 """Less dim tissue than this share of the body is only the blur of its skin."""
 
@@ -57,15 +56,20 @@ def outline(slices: np.ndarray, unit: Unit | None, pixel_mm: float) -> np.ndarra
 def with_dim_tissue(slices: np.ndarray, body: np.ndarray, level: float, pixel_mm: float) -> np.ndarray:
     """Add what is too dim for a threshold but clearly brighter than air, as a wall of suppressed fat is."""
     shape = tuple(max(1, round(count * min(1, pixel_mm / COARSE_MM))) for count in slices.shape[1:])
-    # Most scans have none, which a few of their slices show.
-    few = np.s_[:: 1 + len(slices) // SLICES_GLANCED_AT]
-    if (
-        len(slices) >= SLICES_GLANCED_AT
-        and _dim_body(resize(slices[few], shape), resize(body[few], shape) > 0, level) is None
-    ):
-        return body
     coarse, known = resize(slices, shape), resize(body, shape) > 0
-    if (filled := _dim_body(coarse, known, level)) is None:
+    air = coarse[~known & (coarse > 1e-3 * level)]
+    if not air.size:
+        return body
+    low, middle = np.percentile(air, [10, 40])
+    # A correction for shading makes the noise of some slices brighter than that of others.
+    own = [np.percentile(c[~k], 10) if not k.all() else 0 for c, k in zip(coarse, known, strict=True)]
+    least = np.maximum(max(DIMMEST_SHARE * level, middle + 6 * (middle - low)), 2 * np.array(own))
+    signal = coarse > least[:, None, None]
+    # The blur and the ghosts of a bright skin are dim beside their surroundings. A dim wall is not.
+    total, count = (ndimage.uniform_filter(part, (1, 7, 7), np.float32) for part in (coarse * signal, signal))
+    signal &= coarse * count > 0.2 * total
+    filled = ndimage.uniform_filter(fill_holes(close(signal, 1)), (3, 5, 5), np.float32)
+    if np.count_nonzero((filled > 0.55) & ~known) < LEAST_DIM_SHARE * np.count_nonzero(known):
         return body
     added = (resize(filled, slices.shape[1:]) > 0.55) & ~body
     sheet = max(1, round(SHEET_MM / pixel_mm))
@@ -78,24 +82,6 @@ def with_dim_tissue(slices: np.ndarray, body: np.ndarray, level: float, pixel_mm
     smooth = ndimage.gaussian_filter(resize(body, shape), (1, sigma, sigma), mode="nearest", truncate=2.5)
     smooth *= fill_holes((coarse > DIMMEST_SHARE / 2 * level) | known)  # the gap between two legs stays
     return (resize(smooth, slices.shape[1:]) > 0.48) | (body & (slices > CLEAR_SHARE * level))
-
-
-def _dim_body(coarse: np.ndarray, known: np.ndarray, level: float) -> np.ndarray | None:
-    """Return how far each pixel is in the body, dim tissue included; None if that adds next to nothing."""
-    air = coarse[~known & (coarse > 1e-3 * level)]
-    if not air.size:
-        return None
-    low, middle = np.percentile(air, [10, 40])
-    # A correction for shading makes the noise of some slices brighter than that of others.
-    own = [np.percentile(c[~k], 10) if not k.all() else 0 for c, k in zip(coarse, known, strict=True)]
-    least = np.maximum(max(DIMMEST_SHARE * level, middle + 6 * (middle - low)), 2 * np.array(own))
-    signal = coarse > least[:, None, None]
-    # The blur and the ghosts of a bright skin are dim beside their surroundings. A dim wall is not.
-    total, count = (ndimage.uniform_filter(part, (1, 7, 7), np.float32) for part in (coarse * signal, signal))
-    signal &= coarse * count > 0.2 * total
-    filled = ndimage.uniform_filter(fill_holes(close(signal, 1)), (3, 5, 5), np.float32)
-    adds = np.count_nonzero((filled > 0.55) & ~known) >= LEAST_DIM_SHARE * np.count_nonzero(known)
-    return filled if adds else None
 
 
 def _pieces_with(seeds: np.ndarray, tissue: np.ndarray, sheet: int) -> np.ndarray:

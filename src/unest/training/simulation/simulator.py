@@ -22,12 +22,13 @@ MUSCLE_HU, FAT_HU = (28, 41), (0, -60)
 WIDEST_SPREAD = 1.5
 """The most that one example varies, as a multiple of the usual."""
 WIDEST_GAMMA, BRIGHT_LEVEL = 2.4, 4 / 3
-"""Fat sets a T1's bright level, and against that one person's brain is 1.6 times as bright as another's."""
+"""Real scans vary by this multiple of `contrast`: beside its fat, one brain is far brighter than another."""
 MOSTLY_MILD = 2
 """Blur and noise are drawn to this power, as most scans have little."""
 LEARNT_SHARE = (0.3, 1.8)
 """Beyond 1 is 1, so half of the examples have nothing of the fitted contrast."""
 SMEARED_MM = 10.0
+"""How deep under the skin the smear of motion reaches."""
 SLICE_MIXING = 0.75
 """How far a thick slice may be the mean of itself and its neighbours."""
 
@@ -138,9 +139,8 @@ class Simulator:
         signal = (((image + 1) / BRIGHT_LEVEL).clamp(min=1e-4).log() * gamma).exp() * (BRIGHT_LEVEL * falloff)
         signal[:, :1].lerp_(signal.mean(1, keepdim=True), rng.uniform(-1, 1).clamp(min=0) * SLICE_MIXING)
         signal = blur(signal, rng.uniform(-1, 0.8))
-        return (
-            self._noisy(self._shaded(self._ghosted(signal, depth, rng), rng), rng, rng.uniform(0, 1), 0) - 1
-        )
+        signal = self._shaded(self._ghosted(signal, depth, rng), rng)
+        return self._noisy(signal, rng, rng.uniform(0, 1), 0) - 1
 
     def pattern(self, name: str, rng: Random, least: float, most: float) -> Tensor:
         return rng.choose(self.patterns[name]).mul_(rng.uniform(least, most))
