@@ -127,7 +127,7 @@ def _band(tissue: np.ndarray) -> np.ndarray:
     for (gap,) in ndimage.find_objects(ndimage.label(areas < 0.1 * areas.max())[0])[1:-1]:
         face, *deeper = areas[np.transpose([gap.start - FACE_PIXELS, gap.stop - 1 + FACE_PIXELS])]
         if (face > FLAT * np.max(deeper, axis=0)).all() and np.min(deeper) > areas.max() / 3:
-            band[:, gap.start - FACE_PIXELS[-1] : gap.stop - FACE_PIXELS[-1]] = tissue.any(1)[:, None]
+            band[:, gap.start - FACE_PIXELS[-1] : gap.stop - FACE_PIXELS[-1]] = tissue.any(1, keepdims=True)
     return band
 
 
