@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 import unest
 from tests.made import FORMAT_1, FORMAT_2, FORMAT_2_PAPER, FORMAT_3, FORMAT_4, HEAD_MODEL
 from unest import ModelError
+from unest.model.description import FORMAT
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ class Trap:
         (lambda path: path.write_bytes(pickle.dumps(Trap(path.with_name("sprung")))), "pickle"),
         (lambda path: torch.save(Trap(path.with_name("sprung")), path), "pickle"),
         (lambda path: save_file({"a": torch.ones(1)}, path), "not a unest model"),
-        (lambda path: rewritten(path, lambda d: d.update(format=5)), "update unest"),
+        (lambda path: rewritten(path, lambda d: d.update(format=FORMAT + 1)), "update unest"),
         (lambda path: rewritten(path, lambda d: d["generator"].update(width=2**20)), "damaged"),
         (
             lambda path: rewritten(path, tensors=lambda t: t["reverse.classifier.bias"].fill_(torch.nan)),

@@ -47,7 +47,8 @@ class _AnySize(nn.Module):
             for sign in (-1, 1)
         ]
         made = apply(self.generator, torch.cat([stack, *neighbours], dim=1))
-        return smoothed(made, stack, halved(slices_in(self.generator.smoothing_mm)))
+        reach_mm = self.generator.smoothing_mm
+        return smoothed(made, stack, halved(slices_in(reach_mm))) if reach_mm else made
 
 
 def write_onnx(model: Model, path: Path, *, reverse: bool) -> None:

@@ -5,7 +5,6 @@ from copy import deepcopy
 from functools import cached_property, partial
 from typing import cast
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,7 +15,7 @@ from unest.prepare.store import StoredScan
 from unest.tensor_files import Tensors, prefixed, under
 from unest.training.atlases.fusion import fused, taught
 from unest.training.atlases.library import Library
-from unest.training.atlases.targets import Target, Targets
+from unest.training.atlases.targets import NONE, Target, Targets
 from unest.training.data.loader import Scans
 from unest.training.methods.unest.settings import WarmStartSettings
 from unest.training.pairs.realignment import realigned
@@ -52,7 +51,7 @@ class WarmStart(MethodState):
         self.targets = Targets(
             loader.scans[self.roles.imitated], self.scratch, "target", stored.get("targets")
         )
-        none_yet = torch.full([len(loader.scans[self.roles.imitated])], torch.nan)
+        none_yet = torch.full([len(loader.scans[self.roles.imitated])], float(NONE))
         self._trusted = stored.get("trusted", none_yet).numpy().copy()
         # What is made of PET shows too little to align a pair on.
         pairs = () if self.roles.is_coarse else loader.pairs[self.roles.imitated]
@@ -88,7 +87,7 @@ class WarmStart(MethodState):
     @property
     def trust(self) -> float:
         """The share of the real scans' bodies on which the atlases agree."""
-        known = self._trusted[np.isfinite(self._trusted)]
+        known = self._trusted[self._trusted != NONE]
         return 0.0 if self.is_warming or not known.size else float(known.mean())
 
     @property
